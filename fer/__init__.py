@@ -1,0 +1,1 @@
+"""Facial expression and micro-expression recognition."""

@@ -1,0 +1,6 @@
+"""`python -m fer`."""
+
+from fer.cli.main import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

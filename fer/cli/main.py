@@ -1,0 +1,67 @@
+"""The `fer` command. A module per subcommand gives `add_arguments` and `run`."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from fer.core.errors import UserError
+from fer.core.version import __version__
+
+COMMANDS = {
+    "demo": "compare methods on a small synthetic corpus, offline",
+    "list": "show the datasets, protocols, methods and shipped models",
+    "check": "count a corpus's samples and show every problem",
+    "evaluate": "compare methods on held-out subjects, or score a finished model",
+    "train": "fit a method on a whole corpus and write a model file",
+    "report": "merge finished runs into one report",
+    "predict": "classify the faces in images, clips and videos",
+    "export": "write a model as one checked ONNX file",
+    "spot": "find brief facial movements in long video",
+    "stages": "draw each processing stage for one image or clip",
+    "cache": "show or clear the cache of prepared faces",
+}
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fer", description="Facial expression and micro-expression recognition."
+    )
+    parser.add_argument("--version", action="version", version=f"fer-lab {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = import_module(f"fer.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = _parser(words[0] if words else None).parse_args(words)
+    log = logging.getLogger("fer")
+    handler = logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"error: {error}\n  Put that right and repeat the command.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted; the same command carries on from here", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+    return 0

@@ -1,0 +1,1 @@
+"""The shared types, their file formats and errors."""

@@ -1,0 +1,135 @@
+"""A finished evaluation as it lies in its folder. Every reported number derives from it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from fer.core.errors import UserError
+from fer.core.files import write_text
+from fer.core.samples import Problem
+from fer.core.spreadsheets import read_csv, write_csv
+
+RUN_FORMAT = 1
+TEXT_COLUMNS = ("method", "fold", "sample", "dataset", "subject", "label", "predicted")
+
+
+class FoldInfo(BaseModel):
+    seed: int
+    name: str
+    train_samples: int
+    test_samples: int
+    train_subjects: int
+    test_subjects: list[str]
+
+
+class MethodInfo(BaseModel):
+    """One method's settings and costs.
+
+    Attributes:
+        seconds: Features, fitting and scoring, summed over folds and seeds.
+        ms_per_sample: Features and scoring for one test sample.
+        loss: Per seed, the training loss of each epoch as a mean over folds. Empty if it has none.
+        chosen: For each setting of an inner search, how many folds chose each value.
+    """
+
+    settings: dict[str, Any]
+    seconds: float
+    ms_per_sample: float
+    loss: list[list[float]] = []
+    chosen: dict[str, dict[str, int]] = {}
+
+
+class RunInfo(BaseModel):
+    """The audit of a run: `run.json`.
+
+    Attributes:
+        split: As the user writes it, such as `loso` or `sample-holdout:0.5`.
+        shares_subjects: Whether the split puts a person on both sides.
+        samples: How many were evaluated; `problems` has those left out.
+        samples_key: Equal for runs on the same samples, labels and file contents.
+        command: Repeats the run.
+    """
+
+    format: int = RUN_FORMAT
+    dataset: str
+    protocol: str
+    split: str
+    input: str
+    shares_subjects: bool
+    synthetic: bool
+    classes: list[str]
+    samples: int
+    subjects: int
+    samples_key: str
+    seeds: list[int]
+    device: str
+    command: str
+    versions: dict[str, str]
+    folds: list[FoldInfo]
+    methods: dict[str, MethodInfo]
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class Run:
+    """The results of `fer evaluate`.
+
+    Attributes:
+        predictions: `method, seed, fold, sample, dataset, subject, label, predicted`, then
+            `score_<class>`. `subject` is empty where unknown, and unique only within `dataset`.
+        metrics: By method: `accuracy`, `uf1`, `uar` and more, as fractions, means over seeds.
+        occlusion: With `--explain`: `method, seed, segment, accuracy` with that segment hidden.
+            The segment `none` is the accuracy with nothing hidden.
+        attention: With `--explain`: by network, the mean Grad-CAM map of each true class, shaped
+            (classes, height, width), over the face crop.
+    """
+
+    folder: Path
+    info: RunInfo
+    predictions: pd.DataFrame
+    metrics: dict[str, dict[str, Any]]
+    occlusion: pd.DataFrame | None = None
+    attention: dict[str, np.ndarray] | None = None
+
+    def save(self) -> None:
+        """Write the folder. `run.json` comes last, and marks it as finished."""
+        write_csv(self.predictions, self.folder / "predictions.csv")
+        write_text(self.folder / "metrics.json", json.dumps(self.metrics, indent=2) + "\n")
+        if self.occlusion is not None:
+            write_csv(self.occlusion, self.folder / "occlusion.csv")
+        if self.attention:
+            maps = {method: values.round(4).tolist() for method, values in self.attention.items()}
+            write_text(self.folder / "attention.json", json.dumps(maps))
+        write_text(self.folder / "run.json", self.info.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Run":
+        folder = Path(folder)
+        if not (folder / "run.json").is_file():
+            raise UserError(
+                f"{folder} is not a finished run: it has no run.json",
+                "Name a folder that `fer evaluate` wrote, or repeat that command to finish it.",
+            )
+        occlusion, attention = folder / "occlusion.csv", folder / "attention.json"
+        try:
+            record = json.loads((folder / "run.json").read_bytes())
+            if record["format"] > RUN_FORMAT:
+                raise UserError(f"{folder} was written by a later release", "Upgrade fer-lab.")
+            maps = json.loads(attention.read_bytes()) if attention.exists() else {}
+            return cls(
+                folder,
+                RunInfo(**record),
+                read_csv(folder / "predictions.csv", TEXT_COLUMNS),
+                json.loads((folder / "metrics.json").read_bytes()),
+                read_csv(occlusion, ("method", "segment")) if occlusion.exists() else None,
+                {method: np.array(values) for method, values in maps.items()} or None,
+            )
+        except (FileNotFoundError, KeyError, ValueError, ValidationError) as error:
+            raise UserError(
+                f"{folder} is damaged: {error}", "Repeat its `fer evaluate` command to mend it."
+            ) from None

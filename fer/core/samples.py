@@ -1,0 +1,138 @@
+"""The table of samples that every corpus is read into."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from fer.core.errors import UserError
+
+Input = Literal["photos", "faces", "flow"]
+Kind = Literal["still", "clip", "flow"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One image, flow map or clip.
+
+    Attributes:
+        id: Unique in its table, and the same wherever the corpus is stored.
+        path: An image, a folder of frames or a video file.
+        subject: The person, as the corpus names them; empty if unknown.
+        dataset: The source corpus. Two corpora may both have a subject `01`.
+        split: `train`, `validation` or `test` where the corpus has an official split.
+        onset, apex, offset: Inclusive frame numbers: those in the file names for a folder,
+            counted from 0 for a video. None means first, to be estimated, and last.
+        votes: A soft label: a share for each class, in class order.
+        encoded: The image file's bytes, where it lies inside an archive or a CSV file.
+    """
+
+    id: str
+    path: Path
+    label: str = ""
+    subject: str = ""
+    dataset: str = ""
+    split: str = ""
+    is_clip: bool = False
+    onset: int | None = None
+    apex: int | None = None
+    offset: int | None = None
+    fps: float | None = None
+    action_units: str = ""
+    votes: tuple[float, ...] | None = None
+    encoded: bytes | None = field(default=None, repr=False)
+
+    @property
+    def person(self) -> str:
+        """The subject together with its corpus; empty if unknown."""
+        return f"{self.dataset}/{self.subject}" if self.subject else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that a reader of the results should know.
+
+    Kinds:
+        unusable: The protocol wants the sample, but its files are missing or damaged.
+        no-face: The detector found no face, so the sample was left out.
+        corrected: An annotation was changed.
+        estimated-apex: The apex was found by us, not annotated.
+        duplicate: The same image occurs under two subjects or on two sides of a split.
+        note: Anything else, such as the sheet version or a folder that the sheet doesn't list.
+    """
+
+    kind: Literal["unusable", "no-face", "corrected", "estimated-apex", "duplicate", "note"]
+    message: str
+    sample: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}: " + (f"{self.sample}: " if self.sample else "") + self.message
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A corpus under one protocol: all stills, all clips or all flow maps.
+
+    Attributes:
+        rows: The usable samples. Those whose files are missing are in `problems` instead.
+        classes: The class order of every score and label index from here on.
+        named: Whether `Sample.dataset` identifies the corpus anywhere. False for a user's table
+            or folder without a `dataset` column, whose name is only for display.
+        synthetic: Whether the faces are generated; every table then says so.
+    """
+
+    name: str
+    protocol: str
+    input: Input
+    classes: tuple[str, ...]
+    rows: tuple[Sample, ...]
+    problems: tuple[Problem, ...] = ()
+    named: bool = True
+    synthetic: bool = False
+
+    def __post_init__(self) -> None:
+        repeated = [id_ for id_, count in Counter(s.id for s in self.rows).items() if count > 1]
+        if repeated:
+            raise UserError(
+                f"{self.name}: listed more than once: {', '.join(repeated[:10])}",
+                "Keep one row for each sample.",
+            )
+        if strangers := {sample.label for sample in self.rows} - set(self.classes):
+            raise ValueError(f"labels {sorted(strangers)} are not among {self.classes}")
+        if len({sample.is_clip for sample in self.rows}) > 1:
+            still, clip = (next(s for s in self.rows if s.is_clip == want) for want in (0, 1))
+            raise UserError(
+                f"{self.name} mixes images ({still.path}) and clips ({clip.path})",
+                "List them in separate tables.",
+            )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.rows)
+
+    @property
+    def kind(self) -> Kind:
+        if self.input == "flow":
+            return "flow"
+        return "clip" if self.rows and self.rows[0].is_clip else "still"
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The class index of each sample."""
+        index = {name: position for position, name in enumerate(self.classes)}
+        return np.array([index[sample.label] for sample in self.rows], dtype=np.int64)
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        """The `person` of each sample."""
+        return np.array([sample.person for sample in self.rows], dtype=str)
+
+    @property
+    def has_subjects(self) -> bool:
+        return all(sample.subject for sample in self.rows)

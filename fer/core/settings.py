@@ -1,0 +1,111 @@
+"""Checked settings: a misspelt key or a wrong value is refused with a clear message."""
+
+import inspect
+import re
+import typing
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from fer.core.errors import UserError, unknown
+
+Document = dict[str, Any]
+
+
+class Settings(BaseModel):
+    """Base of every group of settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Build from `values`, all of which must be keys of this group."""
+        for key in values:
+            if key not in cls.model_fields:
+                raise unknown("setting", key, cls.model_fields)
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise _wrong_value(error) from None
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """Build from those of `values` that are keys of this group."""
+        return cls.parse({key: values[key] for key in cls.model_fields if key in values})
+
+
+def _wrong_value(error: ValidationError, key: str = "") -> UserError:
+    first = error.errors()[0]
+    key = key or ".".join(str(part) for part in first["loc"][:1])
+    reason = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "missing":
+        return UserError(f"the setting '{key}' is missing")
+    return UserError(f"{key}={first['input']!r} is not valid: {reason}" if key else reason)
+
+
+def parameters_of(factory: Callable[..., Any]) -> list[str]:
+    """Return the names of the keyword arguments that a class or function takes."""
+    parameters = inspect.signature(factory).parameters.values()
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+
+
+def arguments_for(factory: Callable[..., Any], values: Mapping[str, Any]) -> Document:
+    """Return those of `values` that `factory` takes, checked against its annotations."""
+    try:
+        hints = typing.get_type_hints(
+            factory.__init__ if isinstance(factory, type) else factory,  # type: ignore[misc]
+            include_extras=True,
+        )
+    except NameError:  # a user's annotations may name types that exist only for type checkers
+        hints = {}
+    config = ConfigDict(arbitrary_types_allowed=True)
+    arguments = {key: values[key] for key in parameters_of(factory) if key in values}
+    for key in arguments.keys() & hints.keys():
+        try:
+            adapter = TypeAdapter(tuple[hints[key]], config=config)  # type: ignore[valid-type]
+            (arguments[key],) = adapter.validate_python((arguments[key],))
+        except ValidationError as error:
+            raise _wrong_value(error, key) from None
+    return arguments
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as people expect it: `1e-3` is a number, and a key given twice is an error."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"'{key.value}' is set twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    list("-+0123456789."),
+)
+
+
+def parse_yaml(text: str | bytes, source: object) -> Any:
+    """Parse YAML; `source` is what an error should name."""
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise UserError(f"{source} is not valid YAML", *str(error).splitlines()) from None
+
+
+def read_document(path: Path) -> Document:
+    """Read a YAML file of `key: value` settings."""
+    if not path.is_file():
+        raise UserError(f"no such file: {path}")
+    document = parse_yaml(path.read_bytes(), path)
+    if not isinstance(document, dict):
+        raise UserError(f"{path} should hold 'key: value' lines")
+    return document

@@ -1,0 +1,1 @@
+"""A corpus on disk to a table of samples."""

@@ -1,0 +1,1 @@
+"""Splits, the one fold loop, metrics and statistics."""

@@ -1,0 +1,1 @@
+"""Fixed transforms as batched torch modules."""

@@ -1,0 +1,1 @@
+"""A name, YAML file or user object to a `Method`."""

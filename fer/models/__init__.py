@@ -1,0 +1,1 @@
+"""Plain networks: backbones, branches, flow networks and heads."""

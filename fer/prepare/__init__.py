@@ -1,0 +1,1 @@
+"""Decode, find, align, register, resample and cache. No torch."""

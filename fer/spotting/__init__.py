@@ -1,0 +1,1 @@
+"""Brief facial movements in long video."""

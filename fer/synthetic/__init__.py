@@ -1,0 +1,1 @@
+"""Generated faces, clips and corpora, for the demo, tests and benchmarks."""

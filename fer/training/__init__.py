@@ -1,0 +1,1 @@
+"""Lightning modules and datamodules, augmentation, and the fast fold trainer."""
