@@ -42,12 +42,12 @@ def numbered_frames(folder: Path) -> dict[int, Path]:
         if not is_image_name(entry.name) or entry.is_dir():
             continue
         path = folder / entry.name
-        if match := _LAST_NUMBER.search(path.stem):
-            if (other := frames.setdefault(int(match[1]), path)) != path:
-                raise UnusableSample(
-                    f"{folder}: {other.name} and {path.name} are both frame {int(match[1])}; "
-                    "keep one of them"
-                )
+        match = _LAST_NUMBER.search(path.stem)
+        if match and (other := frames.setdefault(int(match[1]), path)) != path:
+            raise UnusableSample(
+                f"{folder}: {other.name} and {path.name} are both frame {int(match[1])}; "
+                "keep one of them"
+            )
     return dict(sorted(frames.items()))
 
 
