@@ -1,0 +1,177 @@
+"""Frames with their real timestamps, streamed from a video file or a folder of frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from fer.core.errors import UnusableSample
+from fer.core.files import numbered_frames
+from fer.core.progress import log
+from fer.prepare.images import read_image
+
+if TYPE_CHECKING:
+    import av
+
+MAX_PIXELS = 8192 * 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One frame. Its pixels are made on request, so passing over a frame costs little.
+
+    Attributes:
+        number: Counted from 0 in a video file; the number in the file's name in a folder.
+        time: Seconds since the first frame; NaN in a folder whose frame rate is unknown.
+    """
+
+    number: int
+    time: float
+    source: "Path | av.VideoFrame"
+
+    def rgb(self) -> np.ndarray:
+        """Return the upright picture as uint8 (height, width, 3)."""
+        if isinstance(self.source, Path):
+            return read_image(self.source)
+        return _upright(self.source, "rgb24")
+
+    def grey(self) -> np.ndarray:
+        """Return the upright picture as uint8 (height, width)."""
+        if isinstance(self.source, Path):
+            return cv2.cvtColor(read_image(self.source), cv2.COLOR_RGB2GRAY)
+        return _upright(self.source, "gray")
+
+
+def _upright(frame: "av.VideoFrame", pixel_format: str) -> np.ndarray:
+    pixels = frame.to_ndarray(format=pixel_format)
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+class FrameFolder:
+    """A folder of numbered images. Iterating yields its frames in order.
+
+    Attributes:
+        fps: As given, since a folder records none.
+        count: How many frames it holds.
+    """
+
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        self.path, self.fps = path, fps
+        self._files = numbered_frames(path)
+        self.count = len(self._files)
+        if not self._files:
+            raise UnusableSample(
+                f"{path} holds no numbered frames", "Name them like img1.jpg, img2.jpg and so on."
+            )
+
+    def __iter__(self) -> Iterator[Frame]:
+        first = next(iter(self._files))
+        for number, file in self._files.items():
+            yield Frame(number, (number - first) / (self.fps or np.nan), file)
+
+
+class VideoFile:
+    """A video file. Iterating decodes it from the start; damaged frames are skipped and reported.
+
+    Attributes:
+        fps: The mean frame rate. Where one is given, it replaces the file's timestamps: footage
+            from high-speed cameras is often stored to play slowly.
+        count: The header's frame count, or None. It may be wrong, so it only sizes progress bars.
+    """
+
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        self.path, self._given_fps = path, fps
+        with self._opened() as (_, stream):
+            self.fps: float | None = fps or float(stream.average_rate or stream.guessed_rate or 25)
+            self.count = stream.frames or None
+
+    @contextmanager
+    def _opened(self) -> "Iterator[tuple[av.container.InputContainer, av.VideoStream]]":
+        import av
+
+        try:
+            # A playlist can pose as a video, and must not make us fetch what it names.
+            container = av.open(
+                str(self.path.absolute()),
+                options={"protocol_whitelist": "file"},
+                metadata_errors="replace",
+            )
+        except av.FFmpegError as error:
+            raise UnusableSample(
+                f"{self.path} is not a readable video: {error.strerror}",
+                "It may be empty or cut short. Copy or record it again.",
+            ) from None
+        with container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise UnusableSample(f"{self.path} holds no video that FFmpeg can decode")
+            if stream.width * stream.height > MAX_PIXELS:
+                raise UnusableSample(
+                    f"{self.path} is {stream.width} x {stream.height} pixels",
+                    f"The limit is {MAX_PIXELS:,} pixels a frame. Scale it down.",
+                )
+            yield container, stream
+
+    def __iter__(self) -> Iterator[Frame]:
+        step = 1 / (self.fps or np.nan)
+        start, time, good, damaged = None, -step, 0, []
+        for number, picture in enumerate(self._pictures()):
+            if picture is None or picture.is_corrupt:
+                damaged.append(number)
+                continue
+            stamp = None if self._given_fps else picture.time
+            if start is None and stamp is not None:
+                start = stamp - number * step
+            if stamp is None or start is None:
+                time = number * step
+            else:  # some files repeat or reorder timestamps
+                time = stamp - start if stamp - start > time else time + step
+            good += 1
+            yield Frame(number, time, picture)
+        if not good:
+            raise UnusableSample(f"{self.path}: no frame can be decoded", "Copy it again.")
+        if damaged:
+            log.warning(
+                f"{self.path} is damaged at frame {damaged[0]}: "
+                f"{len(damaged)} frames were skipped and {good} read"
+            )
+
+    def _pictures(self) -> "Iterator[av.VideoFrame | None]":
+        """Yield None for a frame that can't be decoded, so that later ones keep their numbers."""
+        import av
+
+        with self._opened() as (container, stream):
+            packets, end = 0, 0.0
+            try:
+                for packet in container.demux():
+                    if packet.pts is not None:
+                        end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
+                    if packet.stream is not stream:
+                        continue
+                    packets += packet.size > 0
+                    try:
+                        yield from stream.decode(packet)
+                    except av.FFmpegError:
+                        yield None
+            except av.FFmpegError:  # the container itself is broken from here on
+                yield None
+            promised = (container.duration or 0) / av.time_base
+            if packets < stream.frames or (not stream.frames and 0 < end < promised - 0.5):
+                log.warning(
+                    f"{self.path} ends after {packets} frames, sooner than its header says: "
+                    "it is cut short, or the header is wrong"
+                )
+
+
+Video = FrameFolder | VideoFile
+
+
+def open_video(path: Path, fps: float | None = None) -> Video:
+    """Open a video file or a folder of frames: `for frame in open_video(path): frame.rgb()`."""
+    if not path.exists():
+        raise UnusableSample(f"no such video or frame folder: {path}")
+    return FrameFolder(path, fps) if path.is_dir() else VideoFile(path, fps)
