@@ -1,0 +1,70 @@
+"""Face detectors by name."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from fer.core.errors import NoFace, UserError, unknown
+from fer.prepare import yunet
+from fer.prepare.faces import Face
+
+DETECTORS = ("builtin", "cascade", "yunet")
+_VERSION = 1  # raise it when a change to finding or cropping faces alters the crops
+
+
+class Finder(Protocol):
+    def search(self, image: np.ndarray) -> Iterator[Face]:
+        """Yield the faces in an RGB image from large to small, working only as far as asked."""
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A face detector, which threads may share."""
+
+    name: str
+    finder: Finder
+
+    def detect(self, image: np.ndarray) -> list[Face]:
+        """Return every face in an RGB image, largest first."""
+        return sorted(self.finder.search(image), key=lambda face: -face.side)
+
+
+def main_face(image: np.ndarray, detector: Detector) -> Face:
+    """Return the largest face, without searching on for small ones."""
+    for face in detector.finder.search(image):
+        return face
+    raise NoFace(f"the {detector.name} detector found no face")
+
+
+@cache
+def load_detector(name: str) -> Detector:
+    """Return `builtin`, `cascade`, `yunet`, or YuNet from the ONNX file at this path."""
+    if name in ("builtin", "cascade"):
+        from fer.prepare.cascade import CascadeDetector
+
+        return Detector(name, CascadeDetector())
+    return Detector("yunet", yunet.YuNetDetector(*_weights(name)))
+
+
+def detector_key(name: str) -> str:
+    """Return text that changes whenever this detector's crops may."""
+    content = hashlib.sha256(b"".join(path.read_bytes() for path in _weights(name)))
+    return f"{_VERSION}-{content.hexdigest()[:16]}"
+
+
+def _weights(name: str) -> list[Path]:
+    if name in ("builtin", "cascade"):
+        return []
+    if name == "yunet":
+        return [yunet.download()]
+    path = Path(name).expanduser()
+    if path.is_file():
+        return [path]
+    if path.suffix or len(path.parts) > 1:
+        raise UserError(f"no such detector file: {path}", "Name a YuNet ONNX file.")
+    raise unknown("detector", name, DETECTORS)
