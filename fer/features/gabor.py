@@ -1,0 +1,84 @@
+"""A bank of Gabor filters."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from torch import Tensor
+
+from fer.features.base import Feature
+from fer.features.enhance import luminance
+from fer.features.grid import Blocks, block_means, constant, same_length, soft_root, strips
+
+SIGMA_PER_WAVELENGTH = 0.56  # a bandwidth of one octave
+POINTS_PER_BLOCK = 4  # along each side; magnitudes are smooth, so more would add little
+
+
+def sampled(length: int, points: int) -> np.ndarray:
+    """Return evenly spread pixels along one axis."""
+    return (2 * np.arange(points) + 1) * length // (2 * points)
+
+
+def _filters(
+    length: int, points: int, wavelengths: tuple[float, ...], orientations: int, vertical: bool
+) -> np.ndarray:
+    """Return the bank along one axis, as (filters, real then imaginary points, length).
+
+    A Gabor filter with a round envelope is a row filter times a column filter.
+    """
+    angles = np.pi * np.arange(orientations) / orientations
+    directions = np.sin(angles) if vertical else np.cos(angles)
+    bank = []
+    for wavelength in wavelengths:
+        sigma = SIGMA_PER_WAVELENGTH * wavelength
+        reach = int(np.ceil(3 * sigma))
+        taps = np.arange(-reach, reach + 1)
+        envelope = np.exp(-0.5 * (taps / sigma) ** 2)
+        waves = np.exp(2j * np.pi * directions[:, None] * taps / wavelength) * envelope
+        mirrored = np.pad(np.eye(length, dtype=np.float32), ((reach, reach), (0, 0)), "reflect")
+        read = mirrored[sampled(length, points) + reach + taps[:, None]]
+        parts = np.stack([waves.real, waves.imag], 1) / envelope.sum()
+        bank.append(np.tensordot(parts, read, 1).reshape(orientations, 2 * points, length))
+    return np.concatenate(bank)
+
+
+class Gabor(Feature):
+    """Square-rooted Gabor magnitudes of the luminance or of flow, averaged over blocks.
+
+    Args:
+        wavelength: The shortest, in pixels. Each further scale is half an octave longer.
+    """
+
+    views = ("apex", "difference", "flow")
+    histogram = True
+
+    def __init__(
+        self,
+        scales: Annotated[int, Field(ge=1, le=8)] = 5,
+        orientations: Annotated[int, Field(ge=1, le=36)] = 8,
+        wavelength: Annotated[float, Field(ge=2, le=32)] = 4.0,
+        blocks: Blocks = 8,
+        flow: bool = False,
+    ) -> None:
+        super().__init__()
+        self.wavelengths = tuple(wavelength * 2 ** (scale / 2) for scale in range(scales))
+        self.orientations, self.blocks, self.flow = orientations, blocks, flow
+
+    def magnitudes(self, images: Tensor, points: int) -> Tensor:
+        """Return (batch, channels x scales x orientations, points, points), or fewer points."""
+        maps = images if self.flow else luminance(images)
+        maps = maps - maps.mean((2, 3), keepdim=True)
+        down, across = (
+            constant(
+                maps, _filters, n, min(n, points), self.wavelengths, self.orientations, vertical
+            )
+            for n, vertical in ((int(maps.shape[2]), True), (int(maps.shape[3]), False))
+        )
+        rows = (down.flatten(0, 1) @ maps).unflatten(2, (len(down), -1))
+        by_real, by_imaginary = (half.chunk(2, -1) for half in (rows @ across.mT).chunk(2, -2))
+        real, imaginary = by_real[0] - by_imaginary[1], by_real[1] + by_imaginary[0]
+        return (real * real + imaginary * imaginary + 1e-12).sqrt().flatten(1, 2)
+
+    def forward(self, images: Tensor) -> Tensor:
+        magnitudes = self.magnitudes(images, POINTS_PER_BLOCK * self.blocks)
+        return same_length(soft_root(strips(block_means(magnitudes, self.blocks))))
