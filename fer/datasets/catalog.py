@@ -1,0 +1,89 @@
+"""Every dataset by name. A new corpus is one reader and one entry here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from fer.core.errors import UserError, unknown
+from fer.core.intervals import LongVideos
+from fer.core.samples import Input, Samples
+from fer.datasets import folder, table
+from fer.datasets.assembly import is_synthetic
+
+SPOTTING = "spotting"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """How to read one dataset.
+
+    Attributes:
+        protocols: The default comes first. `spotting` is served by `read_long_videos`.
+    """
+
+    summary: str
+    protocols: tuple[str, ...]
+    read: Callable[[Sequence[Path], str, Input | None], Samples] | None
+    read_long_videos: Callable[[Sequence[Path]], LongVideos] | None = None
+
+
+DATASETS = {
+    "table": Dataset("your own CSV or Excel table", ("all",), table.read),
+    "folder": Dataset("your own folder per class", folder.PROTOCOLS, folder.read),
+}
+
+
+def choose_protocol(dataset: str, protocol: str | None = None) -> str:
+    """Return the dataset's protocol of that name, in any case, or else its default."""
+    if dataset not in DATASETS:
+        raise unknown("dataset", dataset, DATASETS)
+    protocols = DATASETS[dataset].protocols
+    if protocol is not None and protocol.lower() not in protocols:
+        raise unknown(f"{dataset} protocol", protocol, protocols)
+    return protocol.lower() if protocol else protocols[0]
+
+
+def read(
+    dataset: str, roots: Sequence[Path], protocol: str | None = None, input: Input | None = None
+) -> Samples:
+    """Return the samples of a dataset under one protocol. No image is opened."""
+    protocol = choose_protocol(dataset, protocol)
+    reader = DATASETS[dataset].read
+    if reader is None or protocol == SPOTTING:
+        raise UserError(
+            f"the {SPOTTING} protocol of {dataset} has long videos, not labelled samples",
+            f"Score spotting with `fer evaluate {dataset} ROOT --protocol {SPOTTING}`.",
+        )
+    if input is not None and input not in get_args(Input):
+        raise unknown("input", input, get_args(Input))
+    if input == "flow" and dataset not in ("table", "folder"):
+        raise UserError(
+            f"{dataset} holds images, not ready flow maps",
+            "Leave out --input: flow is computed from clips. List ready maps in a `table`.",
+        )
+    roots = _existing(roots)
+    samples = reader(roots, protocol, input)
+    return replace(samples, synthetic=True) if is_synthetic(roots) else samples
+
+
+def read_long_videos(dataset: str, roots: Sequence[Path]) -> LongVideos:
+    """Return the videos of a dataset with their events, for spotting."""
+    choose_protocol(dataset)
+    reader = DATASETS[dataset].read_long_videos
+    if reader is None:
+        others = ", ".join(name for name, entry in DATASETS.items() if entry.read_long_videos)
+        raise UserError(f"{dataset} has no long videos to spot in", f"These have: {others}")
+    roots = _existing(roots)
+    videos = reader(roots)
+    return replace(videos, synthetic=is_synthetic([*roots, videos.videos[0].path]))
+
+
+def _existing(roots: Sequence[Path]) -> list[Path]:
+    paths = list(dict.fromkeys(Path(root).expanduser() for root in roots))
+    if not paths:
+        raise UserError("no data was named", "Give the folder or table after the dataset's name.")
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"no such file or folder: {path}")
+    return paths

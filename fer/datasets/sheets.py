@@ -1,0 +1,231 @@
+"""CSV files and workbooks as rows of text, however they were saved."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from fer.core.errors import UserError
+
+MAX_ROWS = 2_000_000
+MAX_BYTES = 512 << 20
+MAX_WORKBOOK_BYTES = 64 << 20
+HEADER_ROWS = 30
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+SHEET_SUFFIXES = WORKBOOK_SUFFIXES | {".csv", ".tsv"}
+# How people and programs write "no value". It never applies to labels.
+NO_VALUE = frozenset(
+    {"", "-", "\u2013", "\u2014", "/", "\\", "?", "n/a", "#n/a", "nan", "null", "none"}
+)
+
+Columns = Mapping[str, Sequence[str]]
+Grid = Iterable[Sequence[str]]
+
+_NUMBER = re.compile(r"[-+]?\d{1,12}([.,]\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+
+
+def plain(name: str) -> str:
+    """Return a column or file name without case, spaces and punctuation."""
+    return _NOT_ALPHANUMERIC.sub("", name).lower()
+
+
+def some(names: Iterable[object], shown: int = 8) -> str:
+    """Return the first few of `names`, for a message."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
+    return ", ".join(listed[:shown]) + rest
+
+
+@dataclass(slots=True)
+class Row:
+    """One row, numbered as a spreadsheet shows it. A column that the file lacks reads as empty."""
+
+    file: Path
+    line: int
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def error(self, cause: str, *details: str) -> UserError:
+        return UserError(f"{self.file}, row {self.line}: {cause}", *details)
+
+    def text(self, column: str) -> str:
+        """Return a cell that must not be empty."""
+        if not self[column]:
+            raise self.error(f"the {column} is empty", "Fill it in, or delete the row.")
+        return self[column]
+
+    def number(self, column: str) -> float | None:
+        """Return a number, written with a decimal point or comma."""
+        cell = self[column]
+        if cell.lower() in NO_VALUE or cell.lower() == "na":
+            return None
+        if not _NUMBER.fullmatch(cell):
+            raise self.error(f"the {column} '{cell}' is not a number", "Write digits alone.")
+        return float(cell.replace(",", "."))
+
+    def frame(self, column: str) -> int | None:
+        """Return a frame number; None where the cell gives none, as -1 also does."""
+        value = self.number(column)
+        if value is None or value == -1:
+            return None
+        if value < 0 or not value.is_integer() or _MAYBE_THOUSANDS.fullmatch(self[column]):
+            raise self.error(
+                f"the {column} '{self[column]}' is not a frame number",
+                "Write a whole number, not seconds, and without a thousands separator.",
+            )
+        return int(value)
+
+    def required_frame(self, column: str) -> int:
+        value = self.frame(column)
+        if value is None:
+            raise self.error(f"the {column} frame is missing", "Fill it in, or delete the row.")
+        return value
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows under a header, with the wanted `columns` that it has and the `others`."""
+
+    rows: list[Row]
+    columns: frozenset[str]
+    others: list[str]
+
+
+def read_sheet(
+    path: Path, required: Columns, optional: Columns | None = None, *, sole: bool = False
+) -> Sheet:
+    """Read the named columns, from under the first row that has all the required ones.
+
+    Args:
+        required, optional: For each column, the `plain` headers that it may have, best first.
+        sole: Refuse a workbook in which several worksheets fit, instead of taking the first.
+    """
+    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+    found: list[Sheet] = []
+    nearest: tuple[int, Sequence[str], list[str]] = (-1, [], list(required))
+    try:
+        for grid in worksheets(path) if is_workbook else _splittings(path):
+            lines = enumerate(grid, 1)
+            for _, header in islice(lines, HEADER_ROWS):
+                names = {plain(cell) for cell in header}
+                lacking = [key for key in required if names.isdisjoint(required[key])]
+                if not lacking:
+                    columns = {**required, **(optional or {})}
+                    found.append(_under_header(path, header, lines, columns, is_workbook))
+                    break
+                if any(names) and len(required) - len(lacking) > nearest[0]:
+                    nearest = (len(required) - len(lacking), header, lacking)
+            if found and not (sole and is_workbook):
+                break
+    except csv.Error as error:
+        raise UserError(f"{path} is not a readable CSV file: {error}") from None
+    if not found:
+        raise UserError(
+            f"{path} has no column named {' or '.join(nearest[2])}",
+            f"found: {some(cell[:40] for cell in nearest[1] if cell) or 'nothing'}",
+            f"One of its first {HEADER_ROWS} rows must name the columns {', '.join(required)}.",
+        )
+    filled = [sheet for sheet in found if sheet.rows]
+    if not filled:
+        raise UserError(f"{path} has no rows under its header")
+    if len(filled) > 1:
+        raise UserError(f"{path} has {len(filled)} worksheets with a table", "Put all rows in one.")
+    return filled[0]
+
+
+def worksheets(path: Path) -> Iterator[list[list[str]]]:
+    """Yield each worksheet of a workbook as text, with the stored results of formulas."""
+    content = io.BytesIO(_content(path, MAX_WORKBOOK_BYTES))
+    try:
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        for name in book.sheet_names:
+            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            yield [[_as_text(cell) for cell in row] for row in rows]
+    except CalamineError as error:
+        raise UserError(
+            f"{path} is not a readable workbook: {error}", "Copy it again, or save it as .xlsx."
+        ) from None
+
+
+def _as_text(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def _content(path: Path, limit: int) -> bytes:
+    if not path.is_file():
+        raise UserError(f"no such file: {path}")
+    if path.stat().st_size > limit:
+        raise UserError(f"{path} is over the limit of {limit >> 20} MB for its kind of file")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a table, within the limits."""
+    content = _content(path, MAX_BYTES)
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + HEADER_ROWS:
+        raise UserError(f"{path} is over the limit of {MAX_ROWS:,} rows")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UserError(
+            f"{path} is not UTF-8 text (line {line})", "Save it as 'CSV UTF-8' or as .xlsx."
+        ) from None
+
+
+def _splittings(path: Path) -> Iterator[Grid]:
+    """Yield the file as split by each delimiter. The right one is that which gives the header."""
+    text = io.StringIO(read_text(path), newline="")
+    for delimiter in ",;\t|":
+        text.seek(0)
+        yield csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+
+
+def _under_header(
+    path: Path,
+    header: Sequence[str],
+    lines: Iterable[tuple[int, Sequence[str]]],
+    columns: Columns,
+    is_workbook: bool,
+) -> Sheet:
+    names = [plain(cell) for cell in header]
+    places = {}
+    for column, spellings in columns.items():
+        if name := next((name for name in spellings if name in names), None):
+            if names.count(name) > 1:
+                raise UserError(f"{path} has two columns named {name}", "Keep one of them.")
+            places[column] = names.index(name)
+    titles = {column: header[place].strip() for column, place in places.items()}
+    rows = []
+    for line, cells in lines:
+        if len(cells) < len(header):
+            cells = [*cells, *[""] * len(header)]
+        row = Row(path, line, {column: cells[place].strip() for column, place in places.items()})
+        if not is_workbook:
+            _check_splitting(row, cells, len(header))
+        if any(row.cells.values()) and row.cells != titles:
+            rows.append(row)
+    others = [cell.strip() for at, cell in enumerate(header) if at not in places.values()]
+    return Sheet(rows, frozenset(places), [cell for cell in others if cell])
+
+
+def _check_splitting(row: Row, cells: Sequence[str], width: int) -> None:
+    """Refuse a CSV row whose cells have slipped, or that has swallowed the rows below it."""
+    if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+        raise row.error(
+            "it has more cells than the header", "Put quotes around a cell that holds a delimiter."
+        )
+    wanted = "".join(row.cells.values())
+    if "\0" in wanted:
+        raise row.error("it holds bytes that are not text", "Copy or save the file again.")
+    if "\n" in wanted or "\r" in wanted or cells[-1].endswith("\n"):
+        raise row.error("a cell runs over several lines", "Look for a quote that is not closed.")

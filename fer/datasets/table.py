@@ -1,0 +1,81 @@
+"""A user's own table of samples: `path`, `label`, and whatever else is known."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fer.core.errors import UserError, unknown
+from fer.core.files import is_video
+from fer.core.samples import Input, Problem, Sample, Samples
+from fer.datasets.assembly import SPLIT_NAMES, assemble
+from fer.datasets.entries import Entry, all_or_none, conflict, read_table
+from fer.datasets.labels import in_order, one_spelling
+from fer.datasets.sheets import Sheet, plain, some
+from fer.datasets.timing import usable_apex
+
+_LABEL = {"label": ("label", "emotion", "class", "expression", "estimatedemotion")}
+_OPTIONAL = {"split": ("split",), "action_units": ("actionunits", "aus", "au")}
+
+
+def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
+    table = read_table(roots, _LABEL, _OPTIONAL)
+    problems = table.problems
+    if blank := [row.line for row in table.sheet.rows if not row["label"]]:
+        raise UserError(f"{roots[0]}: no label in row {some(blank)}", "Fill in or delete each.")
+    labels = one_spelling((row["label"] for row in table.sheet.rows), "label", problems)
+
+    kept: dict[tuple[str, int | None], tuple[Entry, Sample]] = {}
+    for entry, split in zip(table.entries, _splits(table.sheet), strict=True):
+        if not entry.found:
+            problems.append(entry.absence)
+            continue
+        sample = _sample(entry, labels[entry.row["label"]], split, problems)
+        earlier, first = kept.setdefault((entry.place, sample.onset), (entry, sample))
+        if earlier is not entry:
+            if replace(sample, id=first.id, path=first.path) != first:
+                raise conflict(entry, earlier, "label, split or timing")
+            message = f"row {entry.row.line} repeats row {earlier.row.line}, and is left out"
+            problems.append(Problem("corrected", message, first.id))
+
+    events = Counter(place for place, _ in kept)
+    rows = [
+        replace(sample, id=f"{sample.id}@{onset or 0}") if events[place] > 1 else sample
+        for (place, onset), (_, sample) in kept.items()
+    ]
+    named = any(entry.dataset != table.name for entry in table.entries) or (
+        table.sheet.rows[0]["dataset"] == table.name
+    )
+    classes = in_order(labels.values())
+    return assemble(table.name, protocol, input or "photos", classes, rows, problems, named)
+
+
+def _splits(sheet: Sheet) -> list[str]:
+    cells = all_or_none(sheet, "split")
+    names = {"": ""}
+    for row, cell in zip(sheet.rows, cells, strict=True):
+        if cell not in names:
+            if plain(cell) not in SPLIT_NAMES:
+                raise row.error(*unknown("split", cell, set(SPLIT_NAMES.values())).args)
+            names[cell] = SPLIT_NAMES[plain(cell)]
+    return [names[cell] for cell in cells]
+
+
+def _sample(entry: Entry, label: str, split: str, problems: list[Problem]) -> Sample:
+    row = entry.row
+    still = Sample(
+        entry.written,
+        entry.path,
+        label,
+        entry.subject,
+        entry.dataset,
+        split,
+        action_units=row["action_units"],
+    )
+    if entry.found == "file" and not is_video(entry.path):
+        return still
+    onset, offset = row.frame("onset"), row.frame("offset")
+    if onset is not None and offset is not None and offset <= onset:
+        raise row.error(f"the offset {offset} is not after the onset {onset}")
+    apex = usable_apex(entry.written, onset, row.frame("apex"), offset, problems)
+    return replace(still, is_clip=True, onset=onset, apex=apex, offset=offset, fps=entry.fps)

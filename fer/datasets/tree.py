@@ -1,0 +1,106 @@
+"""Finding a corpus under the folders that a user names, however its archives were unpacked."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fer.core.errors import UserError
+from fer.core.files import is_clutter
+from fer.core.samples import Problem
+from fer.datasets.sheets import SHEET_SUFFIXES, plain, some
+
+
+def children(folder: Path) -> tuple[list[str], list[str]]:
+    """Return the sorted names of a folder's sub-folders and files, without clutter."""
+    folders: list[str] = []
+    files: list[str] = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if not is_clutter(entry.name) and entry.name != "lost+found":
+                    (folders if entry.is_dir() else files).append(entry.name)
+    except OSError as error:
+        raise UserError(f"can't list the folder {error.filename}: {error.strerror}") from None
+    return sorted(folders), sorted(files)
+
+
+class Tree:
+    """The folders under some roots, shallowest first, with the names of their files.
+
+    A root may also be a file, such as one version of a sheet, which is then preferred. Without any
+    other root, its folder is searched.
+
+    Args:
+        unopened: Names of folders that hold only frames. There may be millions of those.
+    """
+
+    def __init__(self, roots: Sequence[Path], unopened: str | None = None) -> None:
+        self.named = [root for root in roots if root.is_file()]
+        folders = [root for root in roots if root.is_dir()] or [f.parent for f in self.named]
+        # Absolute, because the names of the folders above a clip tell which one it is.
+        self.roots = sorted({Path(os.path.abspath(folder)) for folder in folders})  # noqa: PTH100
+        self.listing: dict[Path, list[str]] = {}
+        queue = deque((root, (root.resolve(),)) for root in self.roots)
+        while queue:
+            folder, trail = queue.popleft()
+            if folder in self.listing:
+                continue
+            is_shut = unopened and len(trail) > 1 and re.fullmatch(unopened, folder.name, re.I)
+            below, self.listing[folder] = ([], []) if is_shut else children(folder)
+            for name in below:
+                child = folder / name
+                real = child.resolve() if child.is_symlink() else trail[-1] / name
+                if not child.is_symlink() or not any(step.is_relative_to(real) for step in trail):
+                    queue.append((child, (*trail, real)))
+
+    def files(self, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
+        """Yield the files whose whole name matches, in any case."""
+        matches = re.compile(pattern, re.IGNORECASE).fullmatch
+        for folder, names in self.listing.items():
+            for name in names:
+                if match := matches(name):
+                    yield folder / name, match
+
+    def documents(self, pattern: str, suffixes: frozenset[str] = SHEET_SUFFIXES) -> list[Path]:
+        """Return the files whose `plain` stem matches: those named as roots, else all."""
+        endings = "|".join(re.escape(suffix) for suffix in suffixes)
+        found = [path for path, _ in self.files(rf".*({endings})")]
+        for paths in (self.named, found):
+            fitting = [p for p in paths if p.suffix.lower() in suffixes]
+            if fitting := [p for p in fitting if re.fullmatch(pattern, plain(p.stem))]:
+                return fitting
+        return []
+
+    def sheet(self, title: str, example: str, pattern: str, problems: list[Problem]) -> Path:
+        """Return the latest version of a sheet, and note which it is.
+
+        Args:
+            pattern: For its `plain` stem. The text of its first group orders the versions.
+        """
+
+        def version(path: Path) -> str:
+            match = re.fullmatch(pattern, plain(path.stem))
+            return (match and match[1]) or ""
+
+        found = self.documents(pattern)
+        if not found:
+            raise self.lacks(title, example)
+        chosen = max(found, key=version)
+        message = f"{title}: {chosen.name}"
+        if others := [path for path in found if path != chosen]:
+            message += f" in {chosen.parent}; to read {some(others)} instead, add it as a root"
+        problems.append(Problem("note", message))
+        return chosen
+
+    def lacks(self, what: str, example: str) -> UserError:
+        """Return the error for a part of a download that is not there."""
+        archives = [path.name for path, _ in self.files(r".*\.(zip|rar|7z|tar|tgz|tar\.gz)")]
+        return UserError(
+            f"no {what} under {some(self.roots)}",
+            f"looked for: {example}",
+            f"Unpack {some(archives)} first."
+            if archives
+            else "Put that part of the download anywhere under that folder, or add it as a root.",
+        )
