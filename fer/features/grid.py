@@ -58,7 +58,7 @@ def _first_bins(height: int, width: int, blocks: int, bins: int) -> np.ndarray:
 def block_histograms(
     codes: Tensor, bins: int, blocks: int, weights: Tensor | None = None
 ) -> Tensor:
-    """Count codes in each block: (batch, maps, height, width) to (batch, maps, blocks, blocks, bins)."""
+    """Count (batch, maps, height, width) codes into (batch, maps, blocks, blocks, bins)."""
     height, width = map(int, codes.shape[-2:])
     places = (codes.long() + constant(codes, _first_bins, height, width, blocks, bins)).flatten(2)
     counts = codes.new_zeros((*codes.shape[:2], blocks * blocks * bins), dtype=torch.float32)
