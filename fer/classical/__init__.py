@@ -1,1 +1,1 @@
-"""Classifiers as scikit-learn estimators."""
+"""Classifiers as scikit-learn estimators, built to share one distance matrix between folds."""
