@@ -1,8 +1,10 @@
 """Frames with their real timestamps, streamed from a video file or a folder of frames."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     import av
 
 MAX_PIXELS = 8192 * 8192
+_converters = threading.local()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +50,11 @@ class Frame:
 
 
 def _upright(frame: "av.VideoFrame", pixel_format: str) -> np.ndarray:
-    pixels = frame.to_ndarray(format=pixel_format)
+    from av.video.reformatter import VideoReformatter
+
+    # Setting up a converter costs ten times the conversion, so each thread keeps its own.
+    converter = vars(_converters).setdefault(pixel_format, VideoReformatter())
+    pixels = converter.reformat(frame, format=pixel_format, threads=1).to_ndarray()
     return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
 
 
@@ -68,10 +75,18 @@ class FrameFolder:
                 f"{path} holds no numbered frames", "Name them like img1.jpg, img2.jpg and so on."
             )
 
+    @property
+    def numbers(self) -> Sequence[int]:
+        return list(self._files)
+
     def __iter__(self) -> Iterator[Frame]:
+        return self.pick(self.numbers)
+
+    def pick(self, numbers: Sequence[int]) -> Iterator[Frame]:
+        """Yield these frames, given in rising order."""
         first = next(iter(self._files))
-        for number, file in self._files.items():
-            yield Frame(number, (number - first) / (self.fps or np.nan), file)
+        for number in numbers:
+            yield Frame(number, (number - first) / (self.fps or np.nan), self._files[number])
 
 
 class VideoFile:
@@ -116,10 +131,51 @@ class VideoFile:
                 )
             yield container, stream
 
+    @property
+    def numbers(self) -> Sequence[int]:
+        """Counted from the stored frames without decoding them, whatever the header says."""
+        return range(self._index[0])
+
+    @cached_property
+    def _index(self) -> tuple[int, list[tuple[int, int]]]:
+        """The frame count, and the (frame, packet) numbers from which decoding may start."""
+        import av
+
+        packets = []
+        with self._opened() as (container, stream), suppress(av.FFmpegError):
+            reorders = stream.codec_context.has_b_frames
+            for packet in container.demux(stream):
+                if packet.size:
+                    packets.append((packet.pts, packet.dts, packet.is_keyframe, packet.is_discard))
+        pts, dts, keyframe, discarded = np.array(packets, dtype=float).reshape(-1, 4).T
+        shown = np.cumsum(1 - discarded) - (1 - discarded)
+        starts = []
+        # A keyframe will do if no frame is shown on one side of it and stored on the other.
+        if not (reorders and np.array_equal(pts, dts)):
+            in_place = np.maximum.accumulate(pts) <= np.minimum.accumulate(pts[::-1])[::-1]
+            starts = [(int(shown[i]), int(i)) for i in np.flatnonzero(in_place * keyframe)]
+        return len(packets) - int(discarded.sum()), starts
+
     def __iter__(self) -> Iterator[Frame]:
+        return self._frames(0, 0)
+
+    def pick(self, numbers: Sequence[int]) -> Iterator[Frame]:
+        """Yield these frames, given in rising order, decoding from the keyframe before them."""
+        wanted = set(numbers)
+        start = max((s for s in self._index[1] if 0 < s[0] <= numbers[0]), default=(0, 0))
+        for frame in self._frames(*start):
+            if frame.number in wanted:
+                wanted.remove(frame.number)
+                yield frame
+            if frame.number >= numbers[-1]:
+                break
+        if wanted:
+            raise UnusableSample(f"{self.path}: frame {min(wanted)} is damaged", "Copy it again.")
+
+    def _frames(self, first: int, first_packet: int) -> Iterator[Frame]:
         step = 1 / (self.fps or np.nan)
         start, time, good, damaged = None, -step, 0, []
-        for number, picture in enumerate(self._pictures()):
+        for number, picture in enumerate(self._pictures(first_packet), first):
             if picture is None or picture.is_corrupt:
                 damaged.append(number)
                 continue
@@ -140,7 +196,7 @@ class VideoFile:
                 f"{len(damaged)} frames were skipped and {good} read"
             )
 
-    def _pictures(self) -> "Iterator[av.VideoFrame | None]":
+    def _pictures(self, first_packet: int) -> "Iterator[av.VideoFrame | None]":
         """Yield None for a frame that can't be decoded, so that later ones keep their numbers."""
         import av
 
@@ -153,6 +209,8 @@ class VideoFile:
                     if packet.stream is not stream:
                         continue
                     packets += packet.size > 0
+                    if packet.size and packets <= first_packet:
+                        continue
                     try:
                         yield from stream.decode(packet)
                     except av.FFmpegError:
