@@ -1,14 +1,45 @@
-"""The self-contained HTML report."""
+"""The report: one self-contained HTML page with no script and no image of a face."""
 
 from collections.abc import Sequence
-from html import escape
+from functools import cache
 from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fer.core.files import write_text
 from fer.core.run import Run
-from fer.reporting.terminal import table
+from fer.core.version import __version__
+from fer.reporting import details, summary
+from fer.reporting.drawing import FONTS
+from fer.reporting.exports import table_paths, write_tables
+from fer.reporting.figures import figures
+from fer.reporting.groups import Group, group_runs
+from fer.reporting.published import rafd2013
 
 
-def write_report(runs: Sequence[Run], path: Path) -> None:
-    """Write the report of these runs."""
-    write_text(path, f'<!doctype html><meta charset="utf-8"><pre>{escape(table(runs))}</pre>\n')
+def write_report(runs: Sequence[Run], path: Path) -> list[Group]:
+    """Write the page, and its tables as LaTeX, Markdown and CSV beside it; return what it shows."""
+    groups = group_runs(runs)
+    page = _template().render(
+        groups=groups,
+        across_groups=list(rafd2013.tables(groups)),
+        exports=[export.name for export in table_paths(path)],
+    )
+    write_tables(groups, path)
+    write_text(path, page)
+    return groups
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("fer.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["px"] = "{:.1f}".format
+    shared = {"details": details, "summary": summary, "figures": figures}
+    environment.globals |= shared | {"fonts": FONTS, "version": __version__}
+    return environment.get_template("report.html")

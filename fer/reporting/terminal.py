@@ -1,24 +1,44 @@
-"""The table that ends every evaluation."""
+"""The table that ends every evaluation. It imports nothing heavier than pandas."""
 
+import textwrap
 from collections.abc import Sequence
 
-import pandas as pd
-
 from fer.core.run import Run
+from fer.reporting.groups import RANKED_BY, Group, group_runs
+from fer.reporting.summary import paper_tables
+from fer.reporting.table import Column, Table, display_width, printable
+
+_GAP = "  "
+_NOTE_WIDTH = 100
 
 
 def table(runs: Sequence[Run]) -> str:
-    """Return each run's scores as plain text."""
-    blocks = []
-    for run in runs:
-        info = run.info
-        scores = pd.DataFrame(run.metrics).T[["accuracy", "uf1", "uar"]].astype(float)
-        lines = [f"{info.dataset}, {info.split}", scores.round(3).to_string()]
-        if info.synthetic:
-            lines.append("Synthetic data: these scores say nothing about real faces.")
-        if info.shares_subjects:
-            lines.append("This split puts the same person in training and test.")
-        if left_out := sum(problem.kind in ("unusable", "no-face") for problem in info.problems):
-            lines.append(f"{left_out} samples were left out.")
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
+    """Return the scores of these runs as plain text."""
+    return describe(group_runs(runs))
+
+
+def describe(groups: Sequence[Group]) -> str:
+    """Return the same for runs that are grouped already. One interval keeps it narrow."""
+    return "\n\n".join(_text(table) for table in paper_tables(groups, intervals=[RANKED_BY]))
+
+
+def _text(table: Table) -> str:
+    head = [printable(column.full_name) for column in table.columns]
+    blocks = [[[printable(str(cell)) for cell in row] for row in block] for block in table.blocks]
+    rows = [head, *(row for block in blocks for row in block)]
+    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+
+    def pad(text: str, width: int, column: Column) -> str:
+        space = " " * (width - display_width(text))
+        return space + text if column.align == "right" else text + space
+
+    def line(row: list[str]) -> str:
+        return _GAP.join(map(pad, row, widths, table.columns)).rstrip()
+
+    rule = _GAP.join("-" * width for width in widths)
+    body = [text for block in blocks for text in (rule, *map(line, block))]
+    notes = [
+        textwrap.fill(printable(note), _NOTE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        for note in [*(f"! {caveat}" for caveat in table.caveats), *table.notes]
+    ]
+    return "\n".join([printable(table.title), "", line(head), *body, *[""] * bool(notes), *notes])

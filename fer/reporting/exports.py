@@ -1,0 +1,91 @@
+"""The files beside a report that hold its tables."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fer.core.files import write_text
+from fer.core.spreadsheets import write_csv
+from fer.evaluation.metrics import scores
+from fer.reporting.groups import LEFT_OUT, METRIC_NAMES, RANKED_BY, Entry, Group, majority_floor
+from fer.reporting.latex import latex
+from fer.reporting.summary import FLOOR, paper_tables
+from fer.reporting.table import Cell, Table, printable
+
+_MARKUP = re.compile(r"[\\`*_<>\[|~$&#]")
+
+
+def table_paths(report: Path) -> list[Path]:
+    """Return the LaTeX, Markdown and CSV files of a report. No file of a run has such a name."""
+    return [report.with_name(f"{report.stem}-table{suffix}") for suffix in (".tex", ".md", ".csv")]
+
+
+def write_tables(groups: Sequence[Group], report: Path) -> None:
+    tables = list(paper_tables(groups))
+    tex, md, csv = table_paths(report)
+    write_text(tex, latex(tables))
+    write_text(md, "\n".join(map(markdown, tables)))
+    write_csv(score_frame(groups), csv)
+
+
+def markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+    def text(cell: Cell) -> str:
+        main = f"**{escape(cell.text)}**" if cell.strong else escape(cell.text)
+        return f"{main} {escape(cell.detail)}".strip()
+
+    def line(texts: Iterable[str]) -> str:
+        return f"| {' | '.join(texts)} |"
+
+    grid = [
+        line(escape(column.full_name) for column in table.columns),
+        line("---:" if column.align == "right" else "---" for column in table.columns),
+        *(line(map(text, row)) for block in table.blocks for row in block),
+    ]
+    caveats = [f"**{escape(caveat)}**" for caveat in table.caveats]
+    notes = [escape(" ".join(table.notes))] if table.notes else []
+    return "\n\n".join([f"### {escape(table.title)}", *caveats, "\n".join(grid), *notes]) + "\n"
+
+
+def score_frame(groups: Sequence[Group]) -> pd.DataFrame:
+    """Return a row of unrounded numbers for each method, and one for each group's floor."""
+    numbers, contexts = [], []
+    for group in groups:
+        info, floor = group.info, majority_floor(group.entries[0].counts)
+        rows = [_numbers(group, entry) for entry in group.entries]
+        rows.append({"method": FLOOR} | {metric: floor[metric] for metric in METRIC_NAMES})
+        context = {
+            "group": group.number or 1,
+            **info.model_dump(include={"dataset", "protocol", "split", "samples", "subjects"}),
+            "synthetic": info.synthetic,
+            "same_person_in_training_and_test": info.shares_subjects,
+            "left_out": group.affected(*LEFT_OUT),
+            "resampled": f"{group.unit_name}s",
+            "caveats": " ".join(group.caveats),
+        }
+        numbers += rows
+        contexts += [context] * len(rows)
+    return pd.DataFrame(numbers).astype({"seeds": "Int64"}).join(pd.DataFrame(contexts))
+
+
+def _numbers(group: Group, entry: Entry) -> dict[str, object]:
+    seeds, position = entry.answers.seeds, group.entries.index(entry)
+    row: dict[str, object] = {"method": entry.name}
+    for metric in METRIC_NAMES:
+        row[metric] = entry.mean(metric)
+        row[f"{metric}_std"] = entry.per_seed[metric].std(ddof=1) if seeds > 1 else np.nan
+        row[f"{metric}_low"], row[f"{metric}_high"] = group.interval(metric, entry) or [np.nan] * 2
+    against_best = (
+        test.p for test in group.differences if (test.first, test.second) == (0, position)
+    )
+    row[f"{RANKED_BY}_p_against_best"] = next(against_best, np.nan)
+    row |= {"seeds": seeds, **entry.info.model_dump(include={"seconds", "ms_per_sample"})}
+    if len(group.corpora) > 1:
+        for corpus, counts in entry.corpus_counts.items():
+            row |= {f"{metric}:{corpus}": scores(counts)[metric].mean() for metric in METRIC_NAMES}
+    return row

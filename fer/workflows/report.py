@@ -1,0 +1,39 @@
+"""`fer report`: merge finished runs into one report."""
+
+from pathlib import Path
+
+from fer.core.errors import UserError
+from fer.core.files import refuse_existing
+from fer.core.progress import log
+from fer.core.run import Run
+from fer.reporting.exports import table_paths
+from fer.reporting.figure_files import write_figures
+from fer.reporting.groups import Group
+from fer.reporting.page import write_report
+
+
+def report(
+    *runs: Run | Path | str, out: Path | str = "report.html", overwrite: bool = False
+) -> list[Group]:
+    """Write one page for these runs or run folders, with its tables and figures beside it.
+
+    Returns:
+        The methods, ranked within each group of runs that share their samples and folds.
+    """
+    out = Path(out)
+    if not runs:
+        raise UserError("no run to report", "Name a folder that `fer evaluate` wrote.")
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{out} is not the name of an HTML file", "End --out with .html.")
+    for path in (out, *table_paths(out)):
+        refuse_existing(path, overwrite)
+    figures = out.with_name(f"{out.stem}-figures")
+    if figures.exists() and not overwrite:
+        raise UserError(f"{figures} already exists", "Choose another name, or pass --overwrite.")
+
+    once = {Path(run.folder if isinstance(run, Run) else run).resolve(): run for run in runs}
+    opened = [run if isinstance(run, Run) else Run.open(run) for run in once.values()]
+    groups = write_report(opened, out)
+    write_figures(groups, figures)
+    log.info(f"wrote {out}, with its tables beside it and its figures in {figures}")
+    return groups
