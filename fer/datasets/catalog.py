@@ -8,7 +8,20 @@ from typing import get_args
 from fer.core.errors import UserError, unknown
 from fer.core.intervals import LongVideos
 from fer.core.samples import Input, Samples
-from fer.datasets import folder, table
+from fer.datasets import (
+    casme,
+    casme2,
+    casme3,
+    casme_squared,
+    folder,
+    interval_table,
+    megc,
+    rafd,
+    samm,
+    samm_long,
+    smic,
+    table,
+)
 from fer.datasets.assembly import is_synthetic
 
 SPOTTING = "spotting"
@@ -29,8 +42,28 @@ class Dataset:
 
 
 DATASETS = {
-    "table": Dataset("your own CSV or Excel table", ("all",), table.read),
+    "table": Dataset(
+        "your own CSV or Excel table",
+        ("all", SPOTTING),
+        table.read,
+        interval_table.read_long_videos,
+    ),
     "folder": Dataset("your own folder per class", folder.PROTOCOLS, folder.read),
+    "rafd": Dataset("Radboud Faces Database, posed stills", (*rafd.PROTOCOLS,), rafd.read),
+    "casme2": Dataset("CASME II, micro-expression clips", (*casme2.PROTOCOLS,), casme2.read),
+    "samm": Dataset("SAMM, micro-expression clips", (*samm.PROTOCOLS,), samm.read),
+    "smic": Dataset("SMIC, micro-expression clips from three cameras", smic.PROTOCOLS, smic.read),
+    "megc2019": Dataset("CASME II, SMIC and SAMM together", ("3class",), megc.read_2019),
+    "megc2018": Dataset("CASME II and SAMM together", ("objective",), megc.read_2018),
+    "casme": Dataset("CASME, micro-expression clips", (*casme.PROTOCOLS,), casme.read),
+    "casme-squared": Dataset(
+        "CAS(ME)2, micro- and macro-expressions in long videos",
+        (*casme_squared.PROTOCOLS, SPOTTING),
+        casme_squared.read,
+        casme_squared.read_long_videos,
+    ),
+    "casme3": Dataset("CAS(ME)3 part A, micro-expressions", (*casme3.PROTOCOLS,), casme3.read),
+    "samm-long": Dataset("SAMM Long Videos", (SPOTTING,), None, samm_long.read_long_videos),
 }
 
 

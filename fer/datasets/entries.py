@@ -143,7 +143,7 @@ def _refuse_misspelt(file: Path, sheet: Sheet, optional: Columns) -> None:
 
 
 class _Finder:
-    """Finds files as Windows and macOS do, for which case and accent encoding make no difference."""
+    """Finds files as Windows and macOS do, whatever the case and the encoding of accents."""
 
     def __init__(self, base: Path) -> None:
         self._base = os.fspath(base)

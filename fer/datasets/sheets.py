@@ -146,9 +146,10 @@ def worksheets(path: Path) -> Iterator[list[list[str]]]:
     """Yield each worksheet of a workbook as text, with the stored results of formulas."""
     content = io.BytesIO(_content(path, MAX_WORKBOOK_BYTES))
     try:
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False)
             yield [[_as_text(cell) for cell in row] for row in rows]
     except CalamineError as error:
         raise UserError(

@@ -63,6 +63,13 @@ class Tree:
                 if match := matches(name):
                     yield folder / name, match
 
+    def is_cropped(self, folder: Path) -> bool:
+        """Tell whether the nearest folder name that says so, up to the root's, says cropped."""
+        name, above = folder.name.lower(), folder.parent
+        if not name or re.search("raw|selected|original|uncrop", name):
+            return False
+        return "crop" in name or (above in self.listing and self.is_cropped(above))
+
     def documents(self, pattern: str, suffixes: frozenset[str] = SHEET_SUFFIXES) -> list[Path]:
         """Return the files whose `plain` stem matches: those named as roots, else all."""
         endings = "|".join(re.escape(suffix) for suffix in suffixes)

@@ -1,0 +1,74 @@
+"""A user's own table of long videos: a row per event, or a row without frames for no event."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fer.core.files import is_video
+from fer.core.intervals import Interval, LongVideo, LongVideos
+from fer.core.samples import Problem
+from fer.datasets.assembly import nothing_usable
+from fer.datasets.entries import SHARED_COLUMNS, Entry, conflict, read_table
+from fer.datasets.long_videos import in_time_order, interval, kind_of
+
+MICRO_SECONDS = 0.5
+_REQUIRED = {column: SHARED_COLUMNS[column] for column in ("onset", "offset")}
+_OPTIONAL = {"kind": ("kind", "type", "expressiontype"), "label": ("label",)}
+
+
+def read_long_videos(roots: Sequence[Path]) -> LongVideos:
+    table = read_table(roots, _REQUIRED, _OPTIONAL)
+    problems = table.problems
+    by_video: dict[str, list[Entry]] = {}
+    for entry in table.entries:
+        by_video.setdefault(entry.place, []).append(entry)
+    several_corpora = len({entry.dataset for entry in table.entries}) > 1
+    videos = []
+    for entries in by_video.values():
+        first = entries[0]
+        if not first.found:
+            problems.append(first.absence)
+            continue
+        if first.found == "file" and not is_video(first.path):
+            raise first.row.error(f"{first.written} is neither a video nor a folder of frames")
+        timed = [entry for entry in entries if entry.fps]
+        if other := next((entry for entry in timed if entry.fps != timed[0].fps), None):
+            raise conflict(other, timed[0], "fps")
+        fps = timed[0].fps if timed else None
+        subject = first.subject
+        if several_corpora and subject:
+            subject = f"{first.dataset}/{subject}"
+        events = in_time_order(_events(entries, fps, problems))
+        videos.append(LongVideo(first.written, first.path, subject, fps, events))
+    if not videos:
+        raise nothing_usable(table.name, problems)
+    return LongVideos(table.name, tuple(videos), tuple(problems))
+
+
+def _events(entries: list[Entry], fps: float | None, problems: list[Problem]) -> list[Interval]:
+    events: dict[Interval, int] = {}
+    for entry in entries:
+        row = entry.row
+        if row.frame("onset") is None and row.frame("offset") is None:
+            continue
+        onset, offset = row.required_frame("onset"), row.required_frame("offset")
+        if offset < onset:
+            raise row.error(f"the offset {offset} is before the onset {onset}")
+        event = interval(_kind(entry, offset - onset + 1, fps), onset, row.frame("apex"), offset)
+        if (line := events.setdefault(event, row.line)) != row.line:
+            message = f"row {row.line} repeats row {line}, and is left out"
+            problems.append(Problem("corrected", message, entry.written))
+    return list(events)
+
+
+def _kind(entry: Entry, frames: int, fps: float | None) -> str:
+    row = entry.row
+    if row["kind"]:
+        return kind_of(row)
+    if row["label"].lower()[:5] in ("micro", "macro"):
+        return row["label"].lower()[:5]
+    if fps is None:
+        raise row.error(
+            "nothing says whether this is a micro- or a macro-expression",
+            "Add a `kind` column (micro or macro), or an `fps` column so that the length decides.",
+        )
+    return "micro" if frames / fps <= MICRO_SECONDS else "macro"

@@ -1,0 +1,63 @@
+"""From annotated intervals to the long videos of a corpus, for spotting."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fer.core.errors import UnusableSample
+from fer.core.files import numbered_frames
+from fer.core.intervals import Interval, LongVideo, LongVideos
+from fer.core.samples import Problem
+from fer.datasets.assembly import nothing_usable
+from fer.datasets.sheets import Row
+
+
+def kind_of(row: Row) -> str:
+    """Return `micro` or `macro`, for cells such as `Micro - 1/2` and `macro-expression`."""
+    kind = row.text("kind").lower()[:5]
+    if kind not in ("micro", "macro"):
+        raise row.error(f"the kind '{row['kind']}' is neither micro nor macro")
+    return kind
+
+
+def interval(kind: str, onset: int, apex: int | None, offset: int) -> Interval:
+    """Return an event, without an apex that lies outside it. Scoring doesn't use the apex."""
+    inside = apex if apex is not None and onset <= apex <= offset else None
+    return Interval(onset, offset, "micro" if kind == "micro" else "macro", inside)
+
+
+def in_time_order(events: Sequence[Interval]) -> tuple[Interval, ...]:
+    return tuple(sorted(events, key=lambda event: (event.onset, event.offset, event.kind)))
+
+
+def gather_videos(
+    name: str,
+    fps: float,
+    folders: Mapping[str, tuple[str, Path]],
+    events: Mapping[str, Sequence[Interval]],
+    problems: list[Problem],
+) -> LongVideos:
+    """Return every video on disk, with or without events, and a problem for each missing one.
+
+    Args:
+        folders: The subject and frame folder of each video, by id.
+    """
+    videos = []
+    for id_ in sorted({*folders, *events}):
+        own = in_time_order(events.get(id_, ()))
+        try:
+            if id_ not in folders:
+                raise UnusableSample(f"the sheet gives it {len(own)} events, but it has no folder")
+            subject, folder = folders[id_]
+            last = max(numbered_frames(folder), default=None)
+            if last is None:
+                raise UnusableSample(f"{folder} holds no numbered frames")
+        except UnusableSample as error:
+            problems.append(Problem("unusable", "; ".join(error.args), id_))
+            continue
+        if late := sum(event.onset > last for event in own):
+            message = f"{late} events begin after its last frame, {last}; they count as missed"
+            problems.append(Problem("note", message, id_))
+        videos.append(LongVideo(id_, folder, subject, fps, own))
+    if not videos:
+        raise nothing_usable(name, problems)
+    return LongVideos(name, tuple(videos), tuple(problems))

@@ -1,0 +1,54 @@
+"""SAMM Long Videos (Yap et al., 2020): 147 videos with 159 micro- and 343 macro-expressions."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from fer.core.intervals import LongVideos
+from fer.core.samples import Problem
+from fer.datasets import samm
+from fer.datasets.clips import Layout, find_copies
+from fer.datasets.events import FRAME_COLUMNS, coding_rows
+from fer.datasets.long_videos import gather_videos, interval, kind_of
+from fer.datasets.sheets import Row, some
+from fer.datasets.tree import Tree
+
+LAYOUT = Layout(
+    "samm-long",
+    "SAMM Long Videos",
+    example="SAMM_longvideos/006_1/006_1_00001.jpg",
+    fps=200,
+    folder=r"/(\d{3}_\d+)",
+    unopened=samm.LAYOUT.unopened,
+)
+
+
+def read_long_videos(roots: Sequence[Path]) -> LongVideos:
+    tree, problems = Tree(roots, LAYOUT.unopened), list[Problem]()
+    sheet = tree.sheet(
+        "SAMM Long Videos sheet", "SAMM_LongVideos_V*_Release.xlsx", r"sammlongvideos(.*)", problems
+    )
+    events, from_zero = defaultdict(list), []
+    for row in coding_rows(sheet, {**FRAME_COLUMNS, "kind": ("type",)}):
+        onset, apex, offset = (_rounded(row, column) for column in FRAME_COLUMNS)
+        if onset is None or offset is None or offset < onset:
+            raise row.error(f"'{row['onset']}' to '{row['offset']}' is not a range of frames")
+        video = row.text("filename").rpartition("_")[0]
+        events[video].append(interval(kind_of(row), onset, apex, offset))
+        if onset == 0:
+            from_zero.append(row["filename"])
+    if from_zero:
+        message = f"events with onset 0 count, as in the MEGC2020 baseline: {some(from_zero, 10)}"
+        problems.append(Problem("note", message))
+    folders: dict[str, tuple[str, Path]] = {}
+    for copy in find_copies(tree, LAYOUT, None):
+        for folder in copy.folders.values():
+            folders.setdefault(folder.name, (folder.name[:3], folder))
+    return gather_videos(LAYOUT.name, LAYOUT.fps, folders, events, problems)
+
+
+def _rounded(row: Row, column: str) -> int | None:
+    """Many macro-expressions have fractional frames. The challenge's baseline rounds half up."""
+    value = row.number(column)
+    return None if value is None else math.floor(value + 0.5)

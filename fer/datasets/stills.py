@@ -1,0 +1,59 @@
+"""Finding the images of a corpus of stills by their names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fer.core.files import IMAGE_SUFFIXES
+from fer.core.samples import Input, Problem, Sample
+from fer.datasets.sheets import some
+from fer.datasets.tree import Tree
+
+IMAGE = f"(?:{'|'.join(re.escape(suffix) for suffix in sorted(IMAGE_SUFFIXES))})"
+
+
+@dataclass(frozen=True)
+class Images:
+    """One file for each name, with the match of that name, in the order of the names."""
+
+    files: list[tuple[Path, re.Match[str]]]
+    input: Input
+
+
+def images(
+    tree: Tree, title: str, stem: str, example: str, input: Input | None, problems: list[Problem]
+) -> Images:
+    """Return the images whose stem matches: the raw ones, or the cropped ones for `faces`.
+
+    A second copy of an image is left out, since it would count twice.
+    """
+    by_kind: dict[bool, list[tuple[Path, re.Match[str]]]] = {False: [], True: []}
+    for path, match in tree.files(stem + IMAGE):
+        by_kind[tree.is_cropped(path.parent)].append((path, match))
+    cropped = bool(by_kind[True]) and (input == "faces" or not by_kind[False])
+    if not by_kind[cropped]:
+        raise tree.lacks(f"{title} images", example)
+    first: dict[str, tuple[Path, re.Match[str]]] = {}
+    for path, match in by_kind[cropped]:
+        first.setdefault(path.stem.lower(), (path, match))
+    folders = {path.parent for path, _ in first.values()}
+    if cropped or by_kind[True] or len(first) < len(by_kind[cropped]):
+        kind = "cropped" if cropped else "raw"
+        problems.append(Problem("note", f"{title} images: {kind}, from {some(sorted(folders), 3)}"))
+    if near := [
+        name
+        for folder in sorted(folders)
+        for name in tree.listing[folder]
+        if re.fullmatch(f".*{IMAGE}", name, re.I) and not re.fullmatch(stem + IMAGE, name, re.I)
+    ]:
+        problems.append(Problem("note", f"not read, as {title} has no such names: {some(near)}"))
+    files = [first[name] for name in sorted(first)]
+    return Images(files, input or ("faces" if cropped else "photos"))
+
+
+def note_count(title: str, rows: Sequence[Sample], published: int) -> list[Problem]:
+    """Say so if a corpus that has no list of its files is not of its published size."""
+    if len(rows) == published:
+        return []
+    return [Problem("note", f"these {len(rows)} samples are not the {published} of {title}")]
