@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fer.classical.maps import Map, restore_map
 from fer.classical.pca import principal_components
 from fer.classical.points import Metric, Points
-from fer.classical.search import inner_folds, mean_recall
+from fer.classical.search import inner_folds, mean_f1
 from fer.classical.sections import nested, section
 from fer.core.method import State
 
@@ -121,7 +121,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _search(
         self, points: Points, labels: np.ndarray, groups: np.ndarray, grid: list[Setting]
     ) -> Setting:
-        """Return the setting with the best UAR, pooled over inner folds; the first of equals."""
+        """Return the setting with the best UF1, pooled over inner folds; the first of equals."""
         points = points.tabulated(self.shared_metric)
         predicted = np.zeros((len(grid), len(labels)), np.int64)
         for train, held in inner_folds(groups):
@@ -131,7 +131,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 trial._trials(points[train], inner_labels, points[held], grid)
             ):
                 predicted[row, held] = trial.classes_[scores.argmax(1)]
-        return grid[mean_recall(labels, predicted).argmax()]
+        return grid[mean_f1(labels, predicted).argmax()]
 
     def _trials(
         self, train: Points, labels: np.ndarray, held: Points, grid: list[Setting]

@@ -14,29 +14,29 @@ LEAF = -1
 _MOST_ROWS_FOR_CUTS = 2000
 
 
-def range_cuts(rows: np.ndarray, branches: int) -> np.ndarray:
-    """Return the (branches - 1, features) upper ends of equally filled ranges.
+def range_cuts(rows: np.ndarray, ranges: int) -> np.ndarray:
+    """Return the (ranges - 1, features) upper ends of equally filled ranges.
 
-    A feature with no more values than branches is a category, and gets a range for each value.
+    A feature with no more values than ranges is a category, and gets a range for each value.
     """
     ordered = np.sort(np.ascontiguousarray(rows.T), axis=1)
-    ends = np.tile((len(rows) * np.arange(1, branches) - 1) // branches, (len(ordered), 1))
+    ends = np.tile((len(rows) * np.arange(1, ranges) - 1) // ranges, (len(ordered), 1))
     rises = ordered[:, 1:] > ordered[:, :-1]
-    categories = np.flatnonzero(rises.sum(1) < branches)
+    categories = np.flatnonzero(rises.sum(1) < ranges)
     ranks = rises[categories].cumsum(1)
-    for branch in range(branches - 1):
+    for branch in range(ranges - 1):
         ends[categories, branch] = (ranks <= branch).sum(1)
     return np.take_along_axis(ordered, ends, 1).T
 
 
-def information_gain(codes: np.ndarray, labels: np.ndarray, branches: int) -> np.ndarray:
+def information_gain(codes: np.ndarray, labels: np.ndarray, ranges: int) -> np.ndarray:
     """Return, in bits, what each column of range numbers tells about the labels."""
     sizes = np.arange(len(labels) + 1)
     n_log_n = xlogy(sizes, sizes)
     by_class = [codes[labels == label] for label in np.unique(labels)]
     total = n_log_n[-1] - sum(n_log_n[len(members)] for members in by_class)
     gain = np.full(codes.shape[1], total)
-    for branch in range(branches):
+    for branch in range(ranges):
         counts = np.array([(members == branch).sum(0, dtype=np.int32) for members in by_class])
         gain += n_log_n.take(counts).sum(0) - n_log_n.take(counts.sum(0))
     return gain / (len(labels) * np.log(2))
@@ -48,7 +48,7 @@ class ID3(Classifier):
     Among thousands of features, many tie in a small node; the best of them at the root wins.
 
     Args:
-        branches: The ranges that each feature is cut into.
+        ranges: How many each feature is cut into, and so the branches of a node.
         min_rows: A node with fewer rows is a leaf.
     """
 
@@ -56,23 +56,23 @@ class ID3(Classifier):
 
     def __init__(
         self,
-        branches: Annotated[int, Field(ge=2, le=255)] = 3,
+        ranges: Annotated[int, Field(ge=2, le=255)] = 3,
         min_rows: Count = 5,
         max_depth: Count | None = None,
         pca: Components = None,
     ) -> None:
-        self.branches = branches
+        self.ranges = ranges
         self.min_rows = min_rows
         self.max_depth = max_depth
         self.pca = pca
 
     def _learn(self, points: Points, labels: np.ndarray) -> None:
         rows = points.vectors()
-        cuts = range_cuts(rows[:: -(-len(rows) // _MOST_ROWS_FOR_CUTS)], self.branches)
+        cuts = range_cuts(rows[:: -(-len(rows) // _MOST_ROWS_FOR_CUTS)], self.ranges)
         codes = np.zeros(rows.shape, np.uint8)
         for cut in np.ascontiguousarray(cuts):
             codes += rows > cut
-        root_gain = information_gain(codes, labels, self.branches)
+        root_gain = information_gain(codes, labels, self.ranges)
 
         nodes: list[tuple[int, int, np.ndarray]] = []
         waiting = deque([(np.arange(len(rows)), 0, np.zeros(len(self.classes_)))])
@@ -83,14 +83,14 @@ class ID3(Classifier):
             best = LEAF
             if len(members) >= self.min_rows and shares.max() < 1 and depth != self.max_depth:
                 gain = (
-                    information_gain(codes[members], labels[members], self.branches)
+                    information_gain(codes[members], labels[members], self.ranges)
                     if depth
                     else root_gain
                 )
                 if gain.max() > 1e-9:
                     best = int(np.where(gain > gain.max() - 1e-9, root_gain, -1).argmax())
             nodes.append((best, len(nodes) + len(waiting) + 1, shares))
-            for branch in range(self.branches if best != LEAF else 0):
+            for branch in range(self.ranges if best != LEAF else 0):
                 waiting.append((members[codes[members, best] == branch], depth + 1, shares))
 
         self.feature_, self.first_child_, self.shares_ = map(np.array, zip(*nodes, strict=True))

@@ -12,12 +12,14 @@ def inner_folds(groups: np.ndarray, count: int = INNER_FOLDS) -> list[tuple[np.n
     return list(GroupKFold(count).split(groups, groups=groups)) if count > 1 else []
 
 
-def balancing_weights(labels: np.ndarray) -> np.ndarray:
-    """Return a weight per row, with mean 1 and the same total for each class."""
-    counts = np.bincount(labels)
-    return len(labels) / (np.count_nonzero(counts) * counts[labels])
+def balancing_weights(labels: np.ndarray, strength: float = 1.0) -> np.ndarray:
+    """Return a weight per row, with mean 1. At full strength each class has the same total."""
+    weights = np.bincount(labels)[labels] ** -float(strength)
+    return weights / weights.mean()
 
 
-def mean_recall(labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Return the UAR of each row of `predicted`, rounded so that equal ones tie."""
-    return ((predicted == labels) @ balancing_weights(labels) / len(labels)).round(12)
+def mean_f1(labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Return the UF1 of each row of `predicted`, rounded so that equal ones tie."""
+    classes = np.unique(labels)
+    truth, claimed = labels[:, None] == classes, predicted[..., None] == classes
+    return (2 * (truth & claimed).sum(1) / (truth.sum(0) + claimed.sum(1))).mean(1).round(12)

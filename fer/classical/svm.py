@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import Annotated
 
 import numpy as np
@@ -16,6 +17,7 @@ from fer.classical.svm_solvers import OneVersusAll
 from fer.core.method import State
 from fer.core.progress import log
 
+Share = Annotated[float, Field(ge=0, le=1)]
 Values = Positive | Annotated[list[Positive], Field(min_length=1)]
 
 LANDMARKS = 2000
@@ -36,10 +38,10 @@ class SVM(Classifier):
 
     Args:
         C, gamma: Relative to the spread of the training rows; see `Kernel`.
-        balanced: Whether both sides of each binary problem weigh the same.
+        balanced: At 1 both sides of each binary problem weigh the same, and at 0 all rows do.
     """
 
-    searched = ("gamma", "C")
+    searched = ("balanced", "gamma", "C")
     map_: Map
 
     def __init__(
@@ -48,7 +50,7 @@ class SVM(Classifier):
         C: Values = 10.0,
         gamma: Values = 1.0,
         degree: Count = 3,
-        balanced: bool = True,
+        balanced: Share | Annotated[list[Share], Field(min_length=1)] = 1.0,
         pca: Components = None,
     ) -> None:
         self.kernel = kernel
@@ -83,12 +85,12 @@ class SVM(Classifier):
         return (class_margins(machine(held)) for machine in self._machines(train, labels, grid))
 
     def _machines(self, points: Points, labels: np.ndarray, grid: list[Setting]) -> Iterator[Map]:
-        problems = OneVersusAll.of(labels, self.balanced)
         if len(points) <= MAX_TABLE_ROWS:
             fit = self._exact
         else:
             fit = self._large_linear if self.kernel == "linear" else self._large_kernel
-        for gamma, settings in groupby(grid, lambda setting: setting["gamma"]):
+        for (balanced, gamma), settings in groupby(grid, itemgetter("balanced", "gamma")):
+            problems = OneVersusAll.of(labels, balanced)
             yield from fit(points, problems, gamma, [setting["C"] for setting in settings])
 
     def _kernel_matrix(self, points: Points, gamma: float) -> tuple[Kernel, np.ndarray]:

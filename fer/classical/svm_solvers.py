@@ -25,12 +25,12 @@ class OneVersusAll:
     costs: np.ndarray
 
     @classmethod
-    def of(cls, labels: np.ndarray, balanced: bool) -> "OneVersusAll":
+    def of(cls, labels: np.ndarray, balanced: float) -> "OneVersusAll":
         classes = np.arange(labels.max() + 1)
         own = labels[:, None] == (classes if len(classes) > 2 else classes[1:])
         costs = np.ones(own.shape)
-        for problem in range(own.shape[1] if balanced else 0):
-            costs[:, problem] = balancing_weights(own[:, problem].astype(np.int64))
+        for problem in range(own.shape[1]):
+            costs[:, problem] = balancing_weights(own[:, problem].astype(np.int64), balanced)
         return cls(np.where(own, 1, -1), costs)
 
     def dual(self, gram: np.ndarray, C: float, earlier: tuple[float, Solution] | None) -> Solution:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from fer.classical.search import INNER_FOLDS, balancing_weights, inner_folds, mean_recall
+from fer.classical.search import INNER_FOLDS, balancing_weights, inner_folds, mean_f1
 from fer.classical.sections import nested, section
 from fer.core.errors import UserError
 from fer.core.method import Details, Fold, Method, Model, Prepared, State, Task
@@ -22,9 +22,11 @@ _ROUNDS = 10
 
 
 class FusionSettings(Settings):
-    """Attributes:
-    rule: Average the members' scores, or count their predictions.
-    weighting: Choose members and weights on inner subject folds, or weigh all the same.
+    """How decisions are mixed.
+
+    Attributes:
+        rule: Average the members' scores, or count their predictions.
+        weighting: Choose members and weights on inner subject folds, or weigh all the same.
     """
 
     rule: Rule = "score"
@@ -42,7 +44,7 @@ def ballots(scores: np.ndarray, rule: Rule) -> np.ndarray:
 def select_weights(held_out: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Weigh members by forward selection with replacement (Caruana et al., 2004).
 
-    Each round adds the member that gives the best UAR, or among equals the least squared error.
+    Each round adds the member that gives the best UF1, or among equals the least squared error.
     The best mixture wins, and among equals the latest, which rests on more members.
 
     Args:
@@ -50,14 +52,14 @@ def select_weights(held_out: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """
     truth, balance = np.eye(held_out.shape[2])[labels], balancing_weights(labels)
     counts = best = np.zeros(len(held_out))
-    total, best_recall = np.zeros(truth.shape), -1.0
+    total, best_f1 = np.zeros(truth.shape), -1.0
     for size in range(1, _ROUNDS + 1):
         mixtures = (total + held_out) / size
-        recalls = mean_recall(labels, mixtures.argmax(2))
-        member = np.lexsort((np.square(mixtures - truth).sum(2) @ balance, -recalls))[0]
+        f1 = mean_f1(labels, mixtures.argmax(2))
+        member = np.lexsort((np.square(mixtures - truth).sum(2) @ balance, -f1))[0]
         total, counts = total + held_out[member], counts + np.eye(len(counts))[member]
-        if recalls[member] >= best_recall:
-            best, best_recall = counts, recalls[member]
+        if f1[member] >= best_f1:
+            best, best_f1 = counts, f1[member]
     return best / best.sum()
 
 

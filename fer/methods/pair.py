@@ -1,6 +1,6 @@
 """`FEATURES+CLASSIFIER`: features and distances computed once, a classifier fitted per fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -23,11 +23,7 @@ if TYPE_CHECKING:
 
 
 class PairSettings(Settings):
-    """Attributes:
-    mirror: Also train on each sample's mirror image, and average the scores of both.
-    """
-
-    mirror: bool = False
+    mirror: bool = False  # also train on each mirror image, and average the scores of both
 
 
 @dataclass(frozen=True)
@@ -42,10 +38,14 @@ class Encoded:
         return self.points[(starts[:, None] + rows).ravel()]
 
 
-def _factory(classifier: object) -> Callable[..., Any] | None:
-    """Return what builds the classifier; None if it is an estimator already."""
+def _is_built_in(classifier: object) -> bool:
+    return isinstance(classifier, str) and classifier in CLASSIFIERS
+
+
+def _resolve(classifier: object) -> Any:
+    """Return the class, function or estimator that a document's `classifier` stands for."""
     if not isinstance(classifier, str):
-        return classifier if callable(classifier) and not _is_instance(classifier) else None
+        return classifier
     if classifier in CLASSIFIERS:
         return CLASSIFIERS[classifier]
     if "." in classifier or ":" in classifier:
@@ -53,23 +53,21 @@ def _factory(classifier: object) -> Callable[..., Any] | None:
     raise unknown("classifier", classifier, CLASSIFIERS)
 
 
-def _is_instance(estimator: object) -> bool:
-    return hasattr(estimator, "fit") and not isinstance(estimator, type)
+def _is_factory(found: object) -> bool:
+    return isinstance(found, type) or (callable(found) and not hasattr(found, "fit"))
 
 
 def _classifier(document: Document, task: Task) -> Classifier:
-    named = document["classifier"]
-    estimator = None
+    named, estimator = document["classifier"], None
     # A model file must not make us import what it names; its arrays are all that is needed.
-    if not task.restoring or (isinstance(named, str) and named in CLASSIFIERS):
-        factory = _factory(named)
-        if factory and not callable(factory):
-            raise UserError(f"the classifier '{named}' is not a class or a function")
-        try:
-            estimator = factory(**arguments_for(factory, document)) if factory else named
-        except TypeError as error:
-            raise UserError(f"can't build the classifier '{named}'", str(error)) from error
-        if not (_is_instance(estimator) and hasattr(estimator, "predict")):
+    if _is_built_in(named) or not task.restoring:
+        estimator = _resolve(named)
+        if _is_factory(estimator):
+            try:
+                estimator = estimator(**arguments_for(estimator, document))
+            except TypeError as error:
+                raise UserError(f"can't build the classifier '{named}'", str(error)) from error
+        if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
             raise UserError(f"the classifier '{named}' has no fit and predict methods")
     if isinstance(estimator, Classifier):
         return estimator
@@ -85,6 +83,7 @@ class PairMethod(Method):
         self.features = FeatureStep(document, task)
         self.recipes = (self.features.recipe,)
         self.classifier = _classifier(document, task)
+        self.storable = _is_built_in(document["classifier"]) or isinstance(self.classifier, Foreign)
         self.random = hasattr(self.classifier, "random_state")
         if self.classifier.shared_metric == "chi2":
             if self.classifier.pca:
@@ -97,9 +96,9 @@ class PairMethod(Method):
 
     @staticmethod
     def keys(document: Document) -> set[str]:
-        factory = _factory(document["classifier"])
-        own = set(parameters_of(factory)) if callable(factory) else set()
-        if factory in CLASSIFIERS.values():
+        found = _resolve(document["classifier"])
+        own = set(parameters_of(found)) if _is_factory(found) else set()
+        if _is_built_in(document["classifier"]):
             own.discard("random_state")  # the fold's seed decides
         return {*FeatureStep.keys(document), *PairSettings.model_fields, "pca", *own}
 
@@ -160,6 +159,11 @@ class PairModel(Model):
         return scores
 
     def state(self) -> State:
+        if not self.method.storable:
+            raise UserError(
+                f"{self.classifier} can be evaluated but not saved when given as an object or path",
+                "Give a built-in classifier by its name, such as lbp+svm.",
+            )
         return {
             **nested("features", self.method.features.state()),
             **nested("classifier", self.classifier.state()),

@@ -15,6 +15,7 @@ from fer.classical.svm import SVM, class_margins
 from fer.core.errors import UserError
 from fer.core.method import State
 from fer.features.base import to_channels_first
+from fer.training.augment import mirror
 
 _CHI2_VALUES_AT_ONCE = 2**20
 
@@ -127,23 +128,21 @@ def _layers(classifier: Classifier) -> list[nn.Module]:
     )
 
 
-def mirrored(rows: Tensor) -> Tensor:
-    flipped = rows.flip(-2)
-    return flipped if rows.dtype == torch.uint8 else flipped * rows.new_tensor([-1, 1, 1])
-
-
 class PairModule(nn.Module):
     """Prepared rows in, scores out."""
 
     def __init__(
-        self, features: nn.Module, classifier: Classifier, classes: int, mirror: bool
+        self, features: nn.Module, classifier: Classifier, classes: int, both_views: bool
     ) -> None:
         super().__init__()
-        self.features, self.mirror = features, mirror
+        self.features, self.both_views = features, both_views
         self.head = nn.Sequential(*_layers(classifier))
         self.to_all_classes = _constant(np.eye(classes)[classifier.classes_])
 
     def forward(self, rows: Tensor) -> Tensor:
-        views = [rows, mirrored(rows)] if self.mirror else [rows]
-        scores = [self.head(self.features(to_channels_first(view)).flatten(1)) for view in views]
+        inputs = to_channels_first(rows)
+        views = (
+            [inputs, mirror(inputs, flow=rows.is_floating_point())] if self.both_views else [inputs]
+        )
+        scores = [self.head(self.features(view).flatten(1)) for view in views]
         return torch.stack(scores).mean(0) @ self.to_all_classes

@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_circles, make_classification
 from sklearn.decomposition import PCA
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
@@ -46,19 +48,19 @@ def test_equals_balanced_one_versus_rest_libsvm(kernel, classes):
     np.testing.assert_allclose(ours, expected, atol=5e-3)
 
 
-def test_the_search_picks_the_best_pooled_uar_over_subject_folds():
+def test_the_search_picks_the_best_pooled_uf1_over_subject_folds():
     rows, labels = problem()
     groups, folds = np.arange(150) // 5, GroupKFold(5)
-    recalls = {
-        (gamma, C): balanced_accuracy_score(
+    scores = {
+        (gamma, C): partial(f1_score, average="macro")(
             labels, cross_val_predict(SVM("rbf", C, gamma), rows, labels, groups=groups, cv=folds)
         )
         for gamma in (20, 0.5)
         for C in (0.1, 10, 1000)
     }
     found = SVM("rbf", [0.1, 10, 1000], [20, 0.5]).fit(rows, labels, groups).chosen_
-    assert len(set(recalls.values())) > 2
-    assert (found["gamma"], found["C"]) == max(recalls, key=recalls.get)
+    assert len(set(scores.values())) > 2
+    assert (found["gamma"], found["C"]) == max(scores, key=scores.get)
 
 
 def test_too_many_rows_for_a_table_give_liblinears_solution(monkeypatch):
