@@ -32,7 +32,7 @@ class Feature(nn.Module):
 def to_channels_first(rows: Tensor) -> Tensor:
     """Turn prepared rows into floats with channels before height: images in 0 to 1, flow as is."""
     moved = rows.movedim(-1, -3)
-    return moved.float() / 255 if rows.dtype == torch.uint8 else moved
+    return moved.float().div_(255) if rows.dtype == torch.uint8 else moved
 
 
 def as_tensor(rows: np.ndarray, device: torch.device | str = "cpu") -> Tensor:

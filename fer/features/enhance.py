@@ -2,24 +2,28 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fer.core.errors import UserError
-from fer.features.grid import block_histograms
+from fer.features.grid import block_histograms, constant
 
 Brightness = Annotated[float, Field(gt=0, le=10)]
 Threshold = Annotated[float, Field(gt=0, lt=1)] | Literal["otsu"]
+
+
+def _luminance_weights() -> np.ndarray:
+    return np.array([77, 150, 29]) / 256
 
 
 def luminance(images: Tensor) -> Tensor:
     """Return BT.601 luminance, in 256ths as in 8-bit video. The channel axis stays, as one."""
     if images.shape[-3] == 1:
         return images
-    red, green, blue = images.split(1, -3)
-    return (red * (77 / 256)).add_(green, alpha=150 / 256).add_(blue, alpha=29 / 256)
+    return (images.movedim(-3, -1) @ constant(images, _luminance_weights)).unsqueeze(-3)
 
 
 def grey_levels(images: Tensor) -> Tensor:
@@ -27,7 +31,7 @@ def grey_levels(images: Tensor) -> Tensor:
 
     An 8-bit image's luminance is a multiple of 1/256, and the rounding edge lies between two.
     """
-    return (luminance(images) * 255).add_(0.5 + 1 / 512).floor_()
+    return (luminance(images) * 255).add_(0.5 + 1 / 512).int()
 
 
 def brighten(images: Tensor, factor: float) -> Tensor:

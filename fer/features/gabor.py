@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import numpy as np
+import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -24,9 +25,10 @@ def _filters(
 ) -> np.ndarray:
     """Return the bank along one axis, as (filters, real then imaginary points, length).
 
-    A Gabor filter with a round envelope is a row filter times a column filter.
+    A Gabor filter with a round envelope is a row filter times a column filter. Angles past a
+    right angle are left out: each is an earlier one with its row filter conjugated.
     """
-    angles = np.pi * np.arange(orientations) / orientations
+    angles = np.pi * np.arange(orientations // 2 + 1) / orientations
     directions = np.sin(angles) if vertical else np.cos(angles)
     bank = []
     for wavelength in wavelengths:
@@ -38,8 +40,12 @@ def _filters(
         mirrored = np.pad(np.eye(length, dtype=np.float32), ((reach, reach), (0, 0)), "reflect")
         read = mirrored[sampled(length, points) + reach + taps[:, None]]
         parts = np.stack([waves.real, waves.imag], 1) / envelope.sum()
-        bank.append(np.tensordot(parts, read, 1).reshape(orientations, 2 * points, length))
+        bank.append(np.tensordot(parts, read, 1).reshape(len(angles), 2 * points, length))
     return np.concatenate(bank)
+
+
+def _length(real: Tensor, imaginary: Tensor) -> Tensor:
+    return (real * real).addcmul_(imaginary, imaginary).add_(1e-12).sqrt()
 
 
 class Gabor(Feature):
@@ -68,16 +74,23 @@ class Gabor(Feature):
         """Return (batch, channels x scales x orientations, points, points), or fewer points."""
         maps = images if self.flow else luminance(images)
         maps = maps - maps.mean((2, 3), keepdim=True)
-        down, across = (
-            constant(
-                maps, _filters, n, min(n, points), self.wavelengths, self.orientations, vertical
-            )
-            for n, vertical in ((int(maps.shape[2]), True), (int(maps.shape[3]), False))
+        height, width = map(int, maps.shape[2:])
+        rows, columns = min(height, points), min(width, points)
+        down = constant(maps, _filters, height, rows, self.wavelengths, self.orientations, True)
+        across = constant(
+            maps, _filters, width, columns, self.wavelengths, self.orientations, False
         )
-        rows = (down.flatten(0, 1) @ maps).unflatten(2, (len(down), -1))
-        by_real, by_imaginary = (half.chunk(2, -1) for half in (rows @ across.mT).chunk(2, -2))
-        real, imaginary = by_real[0] - by_imaginary[1], by_real[1] + by_imaginary[0]
-        return (real * real + imaginary * imaginary + 1e-12).sqrt().flatten(1, 2)
+        # In this order, neither product copies or broadcasts anything.
+        sideways = (across.flatten(0, 1) @ maps.reshape(-1, width).T).view(len(across), -1, height)
+        bank = (len(self.wavelengths), self.orientations // 2 + 1)
+        products = (sideways @ down.mT).view(*bank, 2, columns, -1, 2, rows)
+        (real_real, real_imaginary), (imaginary_real, imaginary_imaginary) = (
+            half.unbind(-2) for half in products.unbind(2)
+        )
+        acute = _length(real_real - imaginary_imaginary, real_imaginary + imaginary_real)
+        obtuse = _length(real_real + imaginary_imaginary, real_imaginary - imaginary_real)
+        both = torch.cat([acute, obtuse[:, 1 : (self.orientations + 1) // 2].flip(1)], 1)
+        return both.permute(3, 0, 1, 4, 2).unflatten(0, (-1, maps.shape[1])).flatten(1, 3)
 
     def forward(self, images: Tensor) -> Tensor:
         magnitudes = self.magnitudes(images, POINTS_PER_BLOCK * self.blocks)

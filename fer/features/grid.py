@@ -11,12 +11,13 @@ from torch import Tensor
 from torch.nn import functional
 
 Blocks = Annotated[int, Field(ge=1, le=32)]
+Maker = Callable[..., np.ndarray | Tensor]
 
 # About the length of an 8 x 8 grid of square-rooted histograms, so that one C suits all features.
 ROW_LENGTH = 8.0
 
 
-def constant(like: Tensor, make: Callable[..., np.ndarray], *arguments: Hashable) -> Tensor:
+def constant(like: Tensor, make: Maker, *arguments: Hashable) -> Tensor:
     """Return `make(*arguments)` on the device of `like`, made once. Floats take its type too.
 
     Features work at any size, so their matrices can't be buffers.
@@ -27,11 +28,11 @@ def constant(like: Tensor, make: Callable[..., np.ndarray], *arguments: Hashable
 
 @lru_cache(maxsize=512)
 def _constant(
-    device: torch.device, dtype: torch.dtype, make: Callable[..., np.ndarray], *arguments: Hashable
+    device: torch.device, dtype: torch.dtype, make: Maker, *arguments: Hashable
 ) -> Tensor:
-    array = np.ascontiguousarray(make(*arguments))
     with torch.inference_mode(False):  # a later caller may want gradients
-        return torch.tensor(array, dtype=dtype if array.dtype.kind == "f" else None, device=device)
+        made = torch.as_tensor(make(*arguments))
+        return made.to(device, dtype if made.is_floating_point() else made.dtype).contiguous()
 
 
 def block_of(length: int, blocks: int) -> np.ndarray:
@@ -52,7 +53,7 @@ def block_means(maps: Tensor, blocks: int) -> Tensor:
 
 
 def _first_bins(height: int, width: int, blocks: int, bins: int) -> np.ndarray:
-    return (block_of(height, blocks)[:, None] * blocks + block_of(width, blocks)) * bins
+    return np.add.outer(block_of(height, blocks) * blocks, block_of(width, blocks)).ravel() * bins
 
 
 def block_histograms(
@@ -60,7 +61,8 @@ def block_histograms(
 ) -> Tensor:
     """Count (batch, maps, height, width) codes into (batch, maps, blocks, blocks, bins)."""
     height, width = map(int, codes.shape[-2:])
-    places = (codes.long() + constant(codes, _first_bins, height, width, blocks, bins)).flatten(2)
+    places = codes.to(torch.int64, copy=True).flatten(2)
+    places += constant(codes, _first_bins, height, width, blocks, bins)
     counts = codes.new_zeros((*codes.shape[:2], blocks * blocks * bins), dtype=torch.float32)
     votes = counts.new_ones(()).expand_as(places) if weights is None else weights.flatten(2)
     return counts.scatter_add_(2, places, votes).unflatten(2, (blocks, blocks, bins))

@@ -9,12 +9,11 @@ from torch import Tensor
 from fer.core.errors import UserError
 from fer.features.base import Feature
 from fer.features.enhance import grey_levels
-from fer.features.grid import Blocks, block_histograms, strips
-from fer.features.patterns import Neighbourhood, bin_count
+from fer.features.grid import Blocks, strips
+from fer.features.patterns import ACROSS, DOWN, TIME, Neighbourhood, bin_count, ring
 
 Radius = Annotated[float, Field(gt=0, le=32)]
 Neighbours = Annotated[int, Field(ge=2, le=32)]
-TIME, DOWN, ACROSS = -3, -2, -1
 
 
 def _shares(counts: Tensor, square_root: bool) -> Tensor:
@@ -43,19 +42,21 @@ class LBP(Feature):
         flow: bool = False,
     ) -> None:
         super().__init__()
-        self.radius, self.neighbours, self.uniform = radius, neighbours, uniform
+        self.radii = (0, radius, radius)
+        self.ring, self.uniform = ring(self.radii, DOWN, ACROSS, neighbours), uniform
         self.blocks, self.square_root, self.flow = blocks, square_root, flow
         self.bins = bin_count(neighbours, uniform)
 
     def codes(self, images: Tensor) -> Tensor:
         """Return the code of each pixel that is at least a radius from the border."""
-        maps = images if self.flow else grey_levels(images)
-        around = Neighbourhood(maps, {DOWN: self.radius, ACROSS: self.radius})
-        return around.codes(DOWN, ACROSS, self.neighbours, self.uniform)
+        return self._around(images).codes(self.ring, self.uniform)
 
     def forward(self, images: Tensor) -> Tensor:
-        counts = block_histograms(self.codes(images), self.bins, self.blocks)
+        counts = self._around(images).histograms((self.ring,), self.uniform, self.blocks)
         return strips(_shares(counts, self.square_root))
+
+    def _around(self, images: Tensor) -> Neighbourhood:
+        return Neighbourhood(images if self.flow else grey_levels(images), self.radii)
 
 
 class LBPTOP(Feature):
@@ -81,20 +82,16 @@ class LBPTOP(Feature):
         square_root: bool = True,
     ) -> None:
         super().__init__()
-        self.radii = {TIME: radius_t, DOWN: radius_y, ACROSS: radius_x}
-        self.neighbours, self.uniform, self.square_root = neighbours, uniform, square_root
+        self.radii = (radius_t, radius_y, radius_x)
+        planes = ((DOWN, ACROSS), (TIME, ACROSS), (TIME, DOWN))
+        self.rings = tuple(ring(self.radii, *axes, neighbours) for axes in planes)
+        self.uniform, self.square_root = uniform, square_root
         self.blocks, self.time_blocks = blocks, time_blocks
         self.bins = bin_count(neighbours, uniform)
 
     def forward(self, clips: Tensor) -> Tensor:
         around = Neighbourhood(grey_levels(clips).squeeze(2), self.radii)
-        planes = [
-            block_histograms(
-                around.codes(*axes, self.neighbours, self.uniform), self.bins, self.blocks
-            )
-            for axes in ((DOWN, ACROSS), (TIME, ACROSS), (TIME, DOWN))
-        ]
-        by_frame = torch.stack(planes, -2)
+        by_frame = around.histograms(self.rings, self.uniform, self.blocks)
         if by_frame.shape[1] < self.time_blocks:
             raise UserError(
                 f"time_blocks={self.time_blocks}, but radius_t leaves {by_frame.shape[1]} frames",

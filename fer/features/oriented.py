@@ -52,7 +52,7 @@ class HOG(Feature):
         self.orientations, self.blocks, self.flow = orientations, blocks, flow
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = images if self.flow else grey_levels(images)
+        maps = images if self.flow else grey_levels(images).float()
         x = functional.pad(maps[..., 2:] - maps[..., :-2], (1, 1))
         y = functional.pad(maps[..., 2:, :] - maps[..., :-2, :], (0, 0, 1, 1))
         cells = direction_histograms(x, y, self.orientations, pi, self.blocks)
