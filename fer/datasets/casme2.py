@@ -9,6 +9,7 @@ from fer.core.samples import Input, Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Clips, Layout, combine, find_copies, gather
 from fer.datasets.events import Event, Protocol, kept, three_classes
+from fer.datasets.labels import known_label
 from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
 
@@ -66,7 +67,7 @@ def coded_events(sheet: Path, labels: Collection[str] | None) -> list[Event]:
     found = []
     for row in events.coding_rows(sheet, {**events.FRAME_COLUMNS, **events.EMOTION_COLUMN}):
         number, clip = events.subject_number(row), row.text("filename")
-        label = events.known_label(row, "emotion", labels)
+        label = known_label(row, "emotion", labels)
         subject, folder = f"sub{number:02}", events.key(number, clip)
         found.append(events.coded_event(row, f"{subject}/{clip}", subject, label, folder))
     return found
@@ -83,7 +84,7 @@ def _with_objective_classes(
         problems,
     )
     classes = {
-        events.key(events.subject_number(row), row.text("filename")): events.known_label(
+        events.key(events.subject_number(row), row.text("filename")): known_label(
             row, "objective class", events.OBJECTIVE_LABELS
         )
         for row in events.coding_rows(sheet, events.OBJECTIVE_COLUMN)

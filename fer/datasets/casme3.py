@@ -8,6 +8,7 @@ from fer.core.samples import Input, Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Layout, combine, find_copies, gather
 from fer.datasets.events import Event, Protocol
+from fer.datasets.labels import known_label
 from fer.datasets.sheets import Row
 from fer.datasets.tree import Tree
 
@@ -54,7 +55,7 @@ def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
 def _event(row: Row, problems: list[Problem]) -> Event:
     number, letter = events.subject_number(row), row.text("filename").lower()
     onset, offset = row.required_frame("onset"), row.required_frame("offset")
-    subject, label = f"spNO.{number}", events.known_label(row, "emotion", _LABELS)
+    subject, label = f"spNO.{number}", known_label(row, "emotion", _LABELS)
     event = events.coded_event(row, f"{subject}/{letter}@{onset}", subject, label)
     if right := _CORRECTIONS.get((f"{subject}/{letter}", onset, offset)):
         event = events.corrected(event, problems, "a known slip in the sheet", **right)

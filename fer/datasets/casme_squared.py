@@ -11,7 +11,7 @@ from fer.core.samples import Input, Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Layout, combine, find_copies, gather
 from fer.datasets.events import Event, key
-from fer.datasets.labels import label_key
+from fer.datasets.labels import known_label, label_key
 from fer.datasets.long_videos import gather_videos, interval, kind_of
 from fer.datasets.sheets import Row, worksheets
 from fer.datasets.tree import Tree
@@ -91,7 +91,7 @@ def _events(tree: Tree, problems: list[Problem]) -> list[tuple[str, Event]]:
         person, code = people.get(label_key(row["subject"])), codes.get(name.partition("_")[0])
         if person is None or code is None:
             raise row.error(f"the naming rules give no video for {name} of {row['subject']}")
-        label = events.known_label(row, "emotion", _LABELS)
+        label = known_label(row, "emotion", _LABELS)
         folders = key(person, name), key(person, code)
         event = events.coded_event(row, f"s{person}/{name}", f"s{person}", label, *folders)
         if event.offset == 0:

@@ -9,14 +9,21 @@ from fer.core.errors import UserError, unknown
 from fer.core.intervals import LongVideos
 from fer.core.samples import Input, Samples
 from fer.datasets import (
+    affectnet,
     casme,
     casme2,
     casme3,
     casme_squared,
+    ckplus,
+    fer2013,
+    ferplus,
     folder,
     interval_table,
+    jaffe,
+    kdef,
     megc,
     rafd,
+    rafdb,
     samm,
     samm_long,
     smic,
@@ -64,6 +71,13 @@ DATASETS = {
     ),
     "casme3": Dataset("CAS(ME)3 part A, micro-expressions", (*casme3.PROTOCOLS,), casme3.read),
     "samm-long": Dataset("SAMM Long Videos", (SPOTTING,), None, samm_long.read_long_videos),
+    "ckplus": Dataset("CK+, posed stills from sequences", (*ckplus.PROTOCOLS,), ckplus.read),
+    "jaffe": Dataset("JAFFE, posed stills", jaffe.PROTOCOLS, jaffe.read),
+    "kdef": Dataset("KDEF, posed stills", (*kdef.PROTOCOLS,), kdef.read),
+    "fer2013": Dataset("FER2013, small faces from the web", (*fer2013.PROTOCOLS,), fer2013.read),
+    "ferplus": Dataset("FER+, FER2013 with ten votes a face", ferplus.PROTOCOLS, ferplus.read),
+    "rafdb": Dataset("RAF-DB, faces from the web", rafdb.PROTOCOLS, rafdb.read),
+    "affectnet": Dataset("AffectNet, faces from the web", (*affectnet.PROTOCOLS,), affectnet.read),
 }
 
 

@@ -1,13 +1,12 @@
 """The events that a micro-expression corpus annotates, and what a protocol keeps of them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fer.core.errors import unknown
 from fer.core.samples import Problem
-from fer.datasets.labels import canonical, label_key
+from fer.datasets.labels import label_key
 from fer.datasets.sheets import NO_VALUE, Columns, Row, read_sheet
 
 Key = tuple[str, ...]
@@ -81,14 +80,6 @@ def subject_number(row: Row) -> int:
     if not digits.isdecimal():
         raise row.error(f"the subject '{cell}' is not a number")
     return int(digits)
-
-
-def known_label(row: Row, column: str, labels: Collection[str] | None) -> str:
-    """Return a row's label. A misspelt one is refused, or its sample would vanish unnoticed."""
-    label = canonical(row.text(column))
-    if labels is not None and label not in labels:
-        raise row.error(*unknown(column, row[column], labels).args)
-    return label
 
 
 def coded_event(row: Row, id: str, subject: str, label: str, *folders: Key) -> Event:

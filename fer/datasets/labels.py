@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import lru_cache
 
+from fer.core.errors import unknown
 from fer.core.samples import Problem
+from fer.datasets.sheets import Row
 
 _SYNONYMS = {
     "neutral": ("neutrality",),
@@ -24,6 +27,7 @@ _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)([.,]0+)?")
 _WORD_OR_NUMBER = re.compile(r"0*(\d+)|([^\W\d_]+)")
 
 
+@lru_cache(maxsize=4096)
 def label_key(name: str) -> str:
     """Return what is left of a name without case, stray spaces, or zeros around a number."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -44,6 +48,14 @@ def canonical(name: str) -> str:
     """
     key = label_key(name)
     return _CANONICAL.get(key, key)
+
+
+def known_label(row: Row, column: str, labels: Collection[str] | None) -> str:
+    """Return a row's label. A misspelt one is refused, or its sample would vanish unnoticed."""
+    label = canonical(row.text(column))
+    if labels is not None and label not in labels:
+        raise row.error(*unknown(column, row[column], labels).args)
+    return label
 
 
 def in_order(names: Iterable[str]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from fer.core.samples import Input, Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Clips, Layout, combine, find_copies, gather
 from fer.datasets.events import Protocol
+from fer.datasets.labels import known_label
 from fer.datasets.tree import Tree
 
 LAYOUT = Layout(
@@ -44,7 +45,7 @@ def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
         clip, subject = row.text("filename"), f"{events.subject_number(row):03}"
         if not clip.startswith(f"{subject}_"):
             raise row.error(f"the clip {clip} is not one of subject {subject}")
-        label = events.known_label(row, next(iter(column)), labels)
+        label = known_label(row, next(iter(column)), labels)
         listed.append(events.coded_event(row, clip, subject, label, events.key(clip)))
     wanted = events.select(listed, PROTOCOLS[protocol])
     return gather(find_copies(tree, LAYOUT, input), LAYOUT, wanted, listed, problems)

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from fer.core.errors import UserError
 
 MAX_ROWS = 2_000_000
-MAX_BYTES = 512 << 20
+MAX_BYTES = 1024 << 20
 MAX_WORKBOOK_BYTES = 64 << 20
 HEADER_ROWS = 30
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
@@ -101,19 +101,27 @@ class Sheet:
 
 
 def read_sheet(
-    path: Path, required: Columns, optional: Columns | None = None, *, sole: bool = False
+    path: Path,
+    required: Columns,
+    optional: Columns | None = None,
+    *,
+    sole: bool = False,
+    content: bytes | None = None,
 ) -> Sheet:
     """Read the named columns, from under the first row that has all the required ones.
 
     Args:
         required, optional: For each column, the `plain` headers that it may have, best first.
         sole: Refuse a workbook in which several worksheets fit, instead of taking the first.
+        content: The bytes of a CSV file, if they don't come straight from `path`.
     """
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
     found: list[Sheet] = []
     nearest: tuple[int, Sequence[str], list[str]] = (-1, [], list(required))
     try:
-        for grid in worksheets(path) if is_workbook else _splittings(path):
+        for grid in (
+            worksheets(path) if is_workbook else _splittings(path, content or read_bytes(path))
+        ):
             lines = enumerate(grid, 1)
             for _, header in islice(lines, HEADER_ROWS):
                 names = {plain(cell) for cell in header}
@@ -126,6 +134,8 @@ def read_sheet(
                     nearest = (len(required) - len(lacking), header, lacking)
             if found and not (sole and is_workbook):
                 break
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text", "Save it as 'CSV UTF-8' or .xlsx.") from None
     except csv.Error as error:
         raise UserError(f"{path} is not a readable CSV file: {error}") from None
     if not found:
@@ -144,7 +154,7 @@ def read_sheet(
 
 def worksheets(path: Path) -> Iterator[list[list[str]]]:
     """Yield each worksheet of a workbook as text, with the stored results of formulas."""
-    content = io.BytesIO(_content(path, MAX_WORKBOOK_BYTES))
+    content = io.BytesIO(read_bytes(path, MAX_WORKBOOK_BYTES))
     try:
         book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
@@ -161,31 +171,22 @@ def _as_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
-def _content(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     if not path.is_file():
         raise UserError(f"no such file: {path}")
     if path.stat().st_size > limit:
         raise UserError(f"{path} is over the limit of {limit >> 20} MB for its kind of file")
-    return path.read_bytes()
+    try:
+        return path.read_bytes()
+    except OSError as error:  # on Windows, while a spreadsheet program has it open
+        raise UserError(f"can't read {path}: {error.strerror}") from None
 
 
-def read_text(path: Path) -> str:
-    """Return the text of a table, within the limits."""
-    content = _content(path, MAX_BYTES)
+def _splittings(path: Path, content: bytes) -> Iterator[Grid]:
+    """Yield the file as split by each delimiter. The right one is that which gives the header."""
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + HEADER_ROWS:
         raise UserError(f"{path} is over the limit of {MAX_ROWS:,} rows")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(
-            f"{path} is not UTF-8 text (line {line})", "Save it as 'CSV UTF-8' or as .xlsx."
-        ) from None
-
-
-def _splittings(path: Path) -> Iterator[Grid]:
-    """Yield the file as split by each delimiter. The right one is that which gives the header."""
-    text = io.StringIO(read_text(path), newline="")
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
     for delimiter in ",;\t|":
         text.seek(0)
         yield csv.reader(text, delimiter=delimiter, skipinitialspace=True)
