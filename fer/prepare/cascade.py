@@ -9,30 +9,34 @@ from skimage.feature import Cascade
 
 from fer.prepare.faces import Face, distinct, fit_within
 
-_SEARCH_SIDE = 320
-_WINDOW = 24
-_MARGIN = 0.15  # the cascade's window takes in more than a tight crop holds
-# From the cascade's box to the template's framing, in shares of the box.
-_SIDE, _DOWN = 1.04, 0.0
+# The image's longer side, the smallest and largest window, and the step between windows' sizes.
+_PASSES = ((160, 32, 224, 1.1), (320, 24, 80, 1.15))
+_MARGIN = 0.2  # the cascade's window takes in more than a tight crop holds
+_NEIGHBOURS = 6
 
 
 class CascadeDetector:
+    """Its box frames a face as the template does, so the box is the crop."""
+
     def __init__(self) -> None:
         self._cascade = Cascade(lbp_frontal_face_cascade_filename())
 
     def search(self, image: np.ndarray) -> Iterator[Face]:
-        grey, factor = fit_within(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), _SEARCH_SIDE)
-        margin = round(_MARGIN * min(grey.shape))
-        grey = np.pad(grey, margin, mode="edge")
-        boxes = self._cascade.detect_multi_scale(
-            grey, 1.15, 1, (48, 48), (min(grey.shape),) * 2, min_neighbor_number=4
-        )
-        for box in distinct(
-            Face.around(
-                box["c"] + box["width"] / 2 - margin,
-                box["r"] + box["height"] * (0.5 + _DOWN) - margin,
-                box["width"] * _SIDE,
+        whole = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        found: list[Face] = []
+        for side, smallest, largest, step in _PASSES:
+            grey, factor = fit_within(whole, side)
+            margin = round(_MARGIN * min(grey.shape))
+            grey = np.pad(grey, margin, mode="edge")
+            largest = min(largest, *grey.shape)
+            if largest <= smallest:
+                continue
+            boxes = self._cascade.detect_multi_scale(
+                grey, step, 1, (smallest, smallest), (largest, largest), _NEIGHBOURS
             )
-            for box in sorted(boxes, key=lambda box: -box["width"])
-        ):
-            yield box.scaled(factor)
+            faces = [
+                Face((box["c"] - margin, box["r"] - margin, box["width"], box["width"]))
+                for box in sorted(boxes, key=lambda box: -box["width"])
+            ]
+            known, found = len(found), distinct(found + [face.scaled(factor) for face in faces])
+            yield from found[known:]

@@ -72,6 +72,11 @@ class Face:
             [[cos, sin, middle - cos * x - sin * y], [-sin, cos, middle + sin * x - cos * y]]
         )
 
+    def to_image(self, points: np.ndarray) -> np.ndarray:
+        """Map (x, y) points, given from the crop's centre in shares of its side, to the image."""
+        cos, sin = self.side * math.cos(self.angle), self.side * math.sin(self.angle)
+        return points @ np.array([[cos, sin], [-sin, cos]]) + self.centre
+
     def overlap(self, other: "Face") -> float:
         """Return the share of the smaller box that lies in the other."""
         (x, y, side, _), (u, v, other_side, _) = self.box, other.box

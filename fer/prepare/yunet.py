@@ -63,13 +63,18 @@ class YuNetDetector:
             )
         self._local.network.setInputSize(size)
         _, rows = self._local.network.detect(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR))
-        return np.empty((0, 5, 2)) if rows is None else rows[:, 4:14].reshape(-1, 5, 2)
+        return (
+            np.empty((0, 5, 2)) if rows is None else rows[:, 4:14].reshape(-1, 5, 2).astype(float)
+        )
 
     def search(self, image: np.ndarray) -> Iterator[Face]:
         found: list[Face] = []
-        # YuNet knows faces of about 10 to 300 pixels, so large ones need a small image.
-        for side in (320, 960)[: 1 + (max(image.shape) > 480)]:
-            small, factor = fit_within(image, min(side, max(*image.shape, 320)))
-            faces = [Face.from_landmarks(points * factor) for points in self.landmarks(small)]
-            known, found = len(found), distinct(found + sorted(faces, key=lambda f: -f.side))
+        # YuNet knows faces of about 10 to 300 pixels, so large ones need a small image. The
+        # smallest are left for a second pass, which places them better.
+        longer = max(image.shape)
+        for side, least in [(320, 32), (min(longer, 960), 0)] if longer > 400 else [(320, 0)]:
+            small, factor = fit_within(image, side)
+            faces = sorted(map(Face.from_landmarks, self.landmarks(small)), key=lambda f: -f.side)
+            faces = [face.scaled(factor) for face in faces if face.side > least]
+            known, found = len(found), distinct(found + faces)
             yield from found[known:]

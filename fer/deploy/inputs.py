@@ -1,0 +1,112 @@
+"""What a user hands to `predict`, as a flat series of images and clips."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fer.core.errors import UnusableSample, UserError
+from fer.core.files import is_image_name, is_video
+from fer.core.progress import log
+from fer.prepare.images import read_image, to_rgb
+from fer.prepare.stills import Photo
+
+OneInput = str | os.PathLike[str] | Image.Image | np.ndarray
+Inputs = OneInput | Iterable[OneInput]
+_NOT_MEDIA = frozenset({".csv", ".txt", ".md", ".json", ".yaml", ".xls", ".xlsx"})
+
+
+@dataclass(frozen=True)
+class Source:
+    """One image, video or frame folder, under the name that the results give it."""
+
+    name: str
+    content: Path | Image.Image | np.ndarray
+
+    @property
+    def is_clip(self) -> bool:
+        return isinstance(self.content, Path) and (is_video(self.content) or self.content.is_dir())
+
+    def photo(self) -> Photo:
+        return Photo.open(self.content) if isinstance(self.content, Path) else Photo(self.pixels())
+
+    def pixels(self) -> np.ndarray:
+        """Return the image as RGB uint8."""
+        image = self.content
+        if isinstance(image, Path):
+            return read_image(image)
+        try:
+            if isinstance(image, np.ndarray):
+                image = _as_image(image)
+            if not image.width * image.height:
+                raise ValueError("it has no pixels")
+            return to_rgb(ImageOps.exif_transpose(image))
+        except (OSError, ValueError) as error:
+            raise UnusableSample(f"{self.name} can't be read as an image: {error}") from None
+
+
+def _as_image(array: np.ndarray) -> Image.Image:
+    if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise ValueError(
+            f"it is {array.dtype}, shaped {array.shape}; pass uint8 RGB, shaped (height, width, 3)"
+        )
+    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
+
+
+def list_sources(
+    inputs: Inputs, folders_are_clips: bool, failures: list[UnusableSample]
+) -> Iterator[Source]:
+    """Yield each image and clip, with those in folders at any depth.
+
+    Args:
+        folders_are_clips: Whether a folder that holds images is one clip.
+        failures: Receives an error for each folder with nothing to read.
+    """
+    is_batch = isinstance(inputs, np.ndarray) and inputs.ndim == 4
+    is_one = isinstance(inputs, str | bytes | np.ndarray) or not isinstance(inputs, Iterable)
+    items: Iterable[object] = [inputs] if is_one and not is_batch else inputs  # type: ignore[assignment]
+    for index, item in enumerate(items):
+        if isinstance(item, Image.Image | np.ndarray):
+            yield Source(f"image {index}", item)
+        elif not isinstance(item, str | os.PathLike):
+            raise UserError(
+                f"input {index} is of type {type(item).__name__}",
+                "Pass paths, PIL images or RGB uint8 arrays.",
+            )
+        else:
+            path = Path(item).expanduser()
+            paths = _in_folder(path, folders_are_clips) if path.is_dir() else [path]
+            if not paths:
+                failures.append(UnusableSample(f"{path} holds no images or videos"))
+            yield from (Source(str(path), path) for path in paths)
+
+
+def _in_folder(root: Path, folders_are_clips: bool) -> list[Path]:
+    from fer.datasets.tree import Tree
+
+    tree, paths, others = Tree([root]), [], Counter[str]()
+    for absolute, names in tree.listing.items():
+        folder = root / absolute.relative_to(tree.roots[0])
+        for name in names:
+            path = folder / name
+            if is_image_name(name):
+                paths.append(folder if folders_are_clips else path)
+            elif is_video(path):
+                paths.append(path)
+            elif path.suffix.lower() not in _NOT_MEDIA:
+                others[path.suffix.lower()] += 1
+    if others:
+        counts = ", ".join(f"{count} {suffix}" for suffix, count in others.items())
+        log.warning("warning: %s has files of a type that isn't read: %s", root, counts)
+    return sorted(set(paths), key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], Path]:
+    """Put frame 2 before frame 10."""
+    parts = re.split(r"([0-9]+)", str(path))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
