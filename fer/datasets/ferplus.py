@@ -1,9 +1,11 @@
 """FER+ (Barsoum et al., 2016): the images of FER2013, each labelled again by ten people."""
 
 import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -19,6 +21,7 @@ PROTOCOLS = ("majority", "majority-private", "all-votes", "all-votes-private")
 _VOTES = (*EMOTIONS, "unknown", "nf")
 _COLUMNS = {name: (name,) for name in ("usage", "imagename", *_VOTES)}
 _SHEET = "fer2013new.csv"
+_REPEATED_NAMES = 4  # in the published sheet; all others are in order
 
 # From a row's position and image name to where the image lies, and its bytes unless it is a file.
 Source = Callable[[int, str], tuple[Path, bytes | None] | None]
@@ -27,7 +30,7 @@ Source = Callable[[int, str], tuple[Path, bytes | None] | None]
 def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
     test = "privatetest" if protocol.endswith("private") else "publictest"
     splits = {"training": "train", test: "test"}
-    problems, rows = list[Problem](), []
+    problems, rows, listed = list[Problem](), [], Counter[str]()
     with ExitStack() as stack:
         sheet, source = _open(roots, stack)
         for position, row in enumerate(sheet):
@@ -38,6 +41,10 @@ def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
             if not (verdict := _verdict(_votes(row), needs_majority=not any_votes)):
                 continue
             id_ = name.rpartition(".")[0]
+            listed[name] += 1
+            if listed[name] > 1:
+                id_ += f"#{listed[name]}"
+                problems.append(Problem("note", "listed twice, and kept as the owners do", id_))
             if not (found := source(position, name)):
                 problems.append(Problem("unusable", f"{name} is missing or damaged", id_))
                 continue
@@ -86,7 +93,8 @@ def _open(roots: Sequence[Path], stack: ExitStack) -> tuple[list[Row], Source]:
         raise tree.lacks("FER+ images", "fer2013.csv, or FER2013Train/fer0000000.png")
     pixels = fer2013.pixel_rows(tables[0])
     names = [row["imagename"] for row in rows if row["imagename"]]
-    if names != sorted(names) or [r["usage"] for r in rows] != [r["usage"] for r in pixels]:
+    is_reordered = sum(later < name for name, later in pairwise(names)) > _REPEATED_NAMES
+    if is_reordered or [r["usage"] for r in rows] != [r["usage"] for r in pixels]:
         raise UserError(
             f"{sheets[0]} and {tables[0]} don't match row for row",
             "Use both as they were published, with no row sorted or deleted.",
