@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from fer.classical.catalog import CLASSIFIERS
 from fer.classical.hmm import HMM
+from fer.classical.id3 import ID3
 from fer.classical.knn import KNN
 from fer.classical.points import Points
 from fer.classical.prototypes import LVQ
@@ -20,6 +21,7 @@ VARIANTS = [
     SVM(pca=0.9),
     KNN([1, 3], "chi2"),
     KNN(pca=5),
+    ID3(discriminant=False, pca=None),
     LVQ(prototypes=2),
     HMM(states=2, covariance="full", pca=4),
 ]

@@ -26,10 +26,10 @@ def test_id3_gains_are_quinlans():
 
 
 def test_id3_grows_quinlans_tree():
-    tree = ID3().fit(SATURDAYS[:, :4], SATURDAYS[:, 4])
+    tree = ID3(min_rows=2, discriminant=False, pca=None).fit(SATURDAYS[:, :4], SATURDAYS[:, 4])
     assert tree.feature_[:4].tolist() == [0, 2, LEAF, 3]  # outlook; then humidity, yes, wind
     assert tree.score(SATURDAYS[:, :4], SATURDAYS[:, 4]) == 1
-    assert len(ID3(max_depth=1).fit(SATURDAYS[:, :4], SATURDAYS[:, 4]).feature_) == 4
+    assert len(tree.set_params(max_depth=1).fit(SATURDAYS[:, :4], SATURDAYS[:, 4]).feature_) == 4
 
 
 @pytest.mark.parametrize("k", [1, 4, 7])
