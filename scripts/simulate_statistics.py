@@ -63,7 +63,8 @@ STUDIES = (
     Study("51 subjects of 2 samples, 95% right", 51, 2, (0.5, 0.5), skill=3.7),
     Study("500 samples without subjects", 500, 1, THREE),
     Study("The same, 5 seeds of unequal luck", 500, 1, THREE, seeds=5, luck=0.2),
-    Study("The same, 1 seed of unknown luck", 500, 1, THREE, luck=0.2),
+    Study("The same, 3 seeds", 500, 1, THREE, seeds=3, luck=0.2),
+    Study("The same, 1 seed", 500, 1, THREE, luck=0.2),
 )
 
 

@@ -77,10 +77,13 @@ class Bootstrap:
         observed = [scores(method.counts(classes)) for method in methods]
         self._means, self._over_units, self._over_seeds = {}, {}, {}
         for name in METRICS:
-            draws = np.hstack([[values[name].mean(1) for values in block] for block in blocks])
+            draws = [np.concatenate([b[at][name] for b in blocks]) for at in range(len(methods))]
+            covariance = np.atleast_2d(np.cov([draw.mean(1) for draw in draws]))
             self._means[name] = np.array([values[name].mean() for values in observed])
-            self._over_units[name] = np.atleast_2d(np.cov(draws)) * units / (units - 1)
-            self._over_seeds[name] = np.array([_seed_variance(v[name]) for v in observed])
+            self._over_units[name] = covariance * units / (units - 1)
+            self._over_seeds[name] = np.array(
+                [_seed_variance(o[name], draw) for o, draw in zip(observed, draws, strict=True)]
+            )
 
     def interval(self, metric: str, method: int) -> tuple[float, float]:
         """Return a method's 95% interval.
@@ -114,10 +117,12 @@ class Bootstrap:
     ) -> tuple[float, float, float]:
         """Return a signed sum of scores, its variance and Satterthwaite's degrees of freedom."""
         over_units = max(signs @ self._over_units[metric][np.ix_(methods, methods)] @ signs, 1e-24)
-        parts = np.append(self._over_seeds[metric][methods], over_units)
-        freedoms = np.append(np.maximum(self._seeds[methods] - 1, 1), self._freedom)
-        freedom = min(parts.sum() ** 2 / (parts**2 / freedoms).sum(), self._freedom)
-        return float(self._means[metric][methods] @ signs), parts.sum(), max(freedom, 1)
+        over_seeds, lucky = self._over_seeds[metric][methods].T
+        variance, luck = over_units + over_seeds.sum(), lucky.sum()
+        seed_freedom = max((self._seeds[methods] - 1) @ (over_seeds > 0), 1)
+        freedom = variance**2 / ((variance - luck) ** 2 / self._freedom + luck**2 / seed_freedom)
+        score = float(self._means[metric][methods] @ signs)
+        return score, variance, np.clip(freedom, 1, self._freedom)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
@@ -160,12 +165,18 @@ def _weighted_counts(answers: Answers, weights: np.ndarray, classes: int) -> np.
     return counts.reshape(classes, answers.seeds, classes, -1).transpose(3, 1, 0, 2)
 
 
-def _seed_variance(per_seed: np.ndarray) -> float:
-    """Return the variance of a mean over seeds: a seed can be lucky on every unit at once.
+def _seed_variance(observed: np.ndarray, draws: np.ndarray) -> tuple[float, float]:
+    """Return the variance of a mean over seeds, and the part that is a seed's overall luck.
 
-    Part of it shows in the bootstrap too. Subtracting that part gives too many false positives.
+    The other part, from seeds that differ unit by unit, shows in the bootstrap too. It is counted
+    twice, because subtracting it gives too many false positives when seeds are few.
     """
-    return float(per_seed.var(ddof=1)) / len(per_seed) if len(per_seed) > 1 else 0.0
+    seeds = len(observed)
+    if not np.ptp(observed):
+        return 0.0, 0.0
+    total = observed.var(ddof=1)
+    by_unit = (draws - draws.mean(1, keepdims=True)).var(0).sum() / (seeds - 1)
+    return total / seeds, max(total - by_unit, 0) / seeds
 
 
 def _signatures(answers: Answers, classes: int, units: int) -> np.ndarray:

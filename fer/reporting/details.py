@@ -67,7 +67,7 @@ def audit_facts(run: Run) -> dict[str, str]:
         "Split": f"{info.split}; folds: {folds}",
         "Seeds": ", ".join(map(str, info.seeds)),
         "Device": info.device,
-        "Samples' fingerprint": info.samples_key,
+        "Fingerprint": info.samples_key,
         "Versions": ", ".join(f"{name} {version}" for name, version in info.versions.items()),
     }
 

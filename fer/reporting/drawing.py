@@ -15,7 +15,6 @@ INK, MUTED, GRID, ACCENT, WARM, WHITE = (
     "#1c2430", "#5b6675", "#e1e5ea", "#1f5c99", "#b4501e", "#ffffff"
 )  # fmt: skip
 FONT_SIZE = 11.0
-FONTS = ("Helvetica", "Arial", "Liberation Sans", "DejaVu Sans")
 _LONGEST_LABEL = 64
 _SHADES = np.array([[244, 247, 251], [187, 212, 235], [90, 151, 203], [31, 92, 153], [12, 44, 86]])
 
@@ -75,7 +74,7 @@ def shorten(text: str) -> str:
 
 
 def room_for(texts: Iterable[str], size: float = FONT_SIZE) -> float:
-    """Return a width that holds the longest text in any of `FONTS`."""
+    """Return a width that holds the longest text in any usual font."""
     widths = (
         display_width(text) + 0.3 * sum(c.isupper() or c in "mw+=" for c in text) for text in texts
     )

@@ -48,7 +48,7 @@ def markdown(table: Table) -> str:
         *(line(map(text, row)) for block in table.blocks for row in block),
     ]
     caveats = [f"**{escape(caveat)}**" for caveat in table.caveats]
-    notes = [escape(" ".join(table.notes))] if table.notes else []
+    notes = [escape(note) for note in (table.finding, table.footnote) if note]
     return "\n\n".join([f"### {escape(table.title)}", *caveats, "\n".join(grid), *notes]) + "\n"
 
 

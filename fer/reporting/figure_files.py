@@ -4,42 +4,49 @@ import re
 import textwrap
 import warnings
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 from matplotlib import style
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.transforms import Affine2D
 
 from fer.core.files import replacing
 from fer.core.progress import log, progress
-from fer.reporting.drawing import FONTS, WARM, Drawing, Label, room_for, shorten
+from fer.reporting.drawing import WARM, Drawing, Label, room_for, shorten
 from fer.reporting.figures import figures
 from fer.reporting.groups import Group
 
 _PIXELS_PER_INCH, _POINTS_PER_PIXEL, _PNG_DPI = 96, 0.75, 300
 _TITLE_SIZE, _CAVEAT_SIZE, _MARGIN = 12.0, 8.0, 4
 _ALIGN = {"start": "left", "middle": "center", "end": "right"}
+_STYLE = {
+    # Both come with matplotlib. STIX matches a paper's Times, and embeds twice as fast as DejaVu.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "text.parse_math": False,  # a `$` in a label is no formula
+}
+_FONT_SCALE = 1.12  # STIX is smaller than the page's sans serif
 
 
 def write_figures(groups: Sequence[Group], folder: Path) -> None:
-    """Write each panel as `[groupN-]FIGURE[-PANEL].pdf` and `.png`, with its group's caveats."""
+    """Write each panel as `[groupN-]FIGURE-PANEL.pdf` and `.png`, with its group's caveats."""
     panels = {}
     for group in groups:
         prefix = f"group{group.number}-" if group.number else ""
         for figure in figures(group).values():
-            for at, panel in enumerate(figure.panels, 1):
-                slug = re.sub(r"[^a-z0-9]+", "-", panel.title.lower())[:60].strip("-")
-                suffix = f"-{at}-{slug}".rstrip("-") if len(figure.panels) > 1 else ""
-                panels[prefix + figure.name + suffix] = panel, group.caveats
-    font = next(name for name in FONTS if name in get_font_names())
-    # Publishers refuse Type 3 fonts, and a `$` in a label is no formula.
-    settings = {"font.family": font, "pdf.fonttype": 42, "text.parse_math": False}
+            for panel in figure.panels:
+                title = re.sub("[^a-z0-9]+", "-", f"{figure.name} {panel.title}".lower())
+                name = stem = prefix + title[:100].rstrip("-")
+                copies = count(2)
+                while name in panels:
+                    name = f"{stem}_{next(copies)}"
+                panels[name] = panel, group.caveats
     with (
-        style.context(["default", settings]),
+        style.context(["default", _STYLE]),
         warnings.catch_warnings(record=True) as caught,
         progress("figures", len(panels), "figure") as bar,
     ):
@@ -51,7 +58,7 @@ def write_figures(groups: Sequence[Group], folder: Path) -> None:
                     picture.savefig(temporary, dpi=_PNG_DPI)
             bar.update()
     if any("missing from" in str(warning.message) for warning in caught):
-        log.warning(f"{folder}: the font {font} lacks some labels' letters; the page shows them")
+        log.warning(f"{folder}: the fonts lack some labels' letters; the page shows them")
 
 
 def _picture(drawing: Drawing, caveats: list[str]) -> Figure:
@@ -96,7 +103,7 @@ def _picture(drawing: Drawing, caveats: list[str]) -> Figure:
             ha=_ALIGN[label.anchor],
             va="center_baseline",
             color=label.colour,
-            size=label.size * _POINTS_PER_PIXEL,
+            size=label.size * _FONT_SCALE * _POINTS_PER_PIXEL,
             rotation=label.angle,
             rotation_mode="anchor",
             transform=place,

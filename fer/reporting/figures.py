@@ -60,9 +60,14 @@ def _confusion(group: Group) -> Figure:
         counts = entry.counts.sum(0)
         support = counts.sum(1, keepdims=True)
         shares = counts / np.where(support, support, np.nan)
-        return _class_map(entry.name, group.info.classes, group.info.classes, shares)
+        sizes = support[:, 0] / entry.answers.seeds
+        rows = [f"{name} ({n:,.0f})" for name, n in zip(group.info.classes, sizes, strict=True)]
+        return _class_map(entry.name, rows, group.info.classes, shares)
 
-    caption = "Percent of each true class (row) given each prediction (column), over all seeds."
+    caption = (
+        "Rows are true classes, with their number of test samples; columns are predictions. "
+        "Cells are percentages of the row, over all seeds."
+    )
     return Figure("confusion", caption, [panel(entry) for entry in group.entries])
 
 

@@ -74,8 +74,7 @@ def _float(table: Table) -> str:
         r"\bottomrule",
         r"\end{tabular}",
     ]
-    if table.notes:
-        notes = escape(" ".join(table.notes))
+    if notes := escape(table.footnote):
         lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {notes}}}")
     return "\n".join([*lines, r"\end{table}"])
 

@@ -10,7 +10,6 @@ from fer.core.files import write_text
 from fer.core.run import Run
 from fer.core.version import __version__
 from fer.reporting import details, summary
-from fer.reporting.drawing import FONTS
 from fer.reporting.exports import table_paths, write_tables
 from fer.reporting.figures import figures
 from fer.reporting.groups import Group, group_runs
@@ -22,6 +21,7 @@ def write_report(runs: Sequence[Run], path: Path) -> list[Group]:
     groups = group_runs(runs)
     page = _template().render(
         groups=groups,
+        version=__version__,
         across_groups=list(rafd2013.tables(groups)),
         exports=[export.name for export in table_paths(path)],
     )
@@ -40,6 +40,5 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters["px"] = "{:.1f}".format
-    shared = {"details": details, "summary": summary, "figures": figures}
-    environment.globals |= shared | {"fonts": FONTS, "version": __version__}
+    environment.globals.update(details=details, summary=summary, figures=figures)
     return environment.get_template("report.html")

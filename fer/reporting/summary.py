@@ -31,7 +31,7 @@ def group_tables(group: Group, intervals: Collection[str] = METRIC_NAMES) -> lis
     return [_scores(group, intervals), *_per_corpus(group), *megc2019.tables(group)]
 
 
-def verdict(group: Group) -> str:
+def _finding(group: Group) -> str:
     """Say in plain words what the paired tests show; empty if there are none."""
     if not group.leaders:
         return ""
@@ -68,13 +68,16 @@ def _scores(group: Group, intervals: Collection[str]) -> Table:
     ]
     floor = majority_floor(group.entries[0].counts)
     floor_row = cells(FLOOR, *(f"{floor[metric]:.3f}" for metric in METRIC_NAMES), "", "")
-    tests = [verdict(group), pairing_note(group)] if group.leaders else []
+    tests = [pairing_note(group)] if group.leaders else []
+    bold = f"Bold: the highest {METRIC_NAMES[RANKED_BY]}, and those within noise of it."
     return Table(
         f"{group.title}: {group.size}",
         [METHOD, *map(Column, METRIC_NAMES.values()), *_COSTS],
         [rows, [floor_row]],
         [f"{_seeds_note(group)} {_interval_note(group)}", *tests],
         group.caveats,
+        _finding(group),
+        bold if group.leaders else "",
     )
 
 

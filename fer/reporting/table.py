@@ -43,13 +43,25 @@ Row = list[Cell]
 
 @dataclass(frozen=True)
 class Table:
-    """Blocks of rows with a rule between them. No format may drop the `caveats`."""
+    """Blocks of rows with a rule between them.
+
+    Attributes:
+        caveats: What keeps the numbers from being taken at face value. No format may drop them.
+        finding: What the table shows, in one sentence.
+        bold: What `Cell.strong` means, for the formats that can show it.
+    """
 
     title: str
     columns: list[Column]
     blocks: list[list[Row]]
     notes: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    finding: str = ""
+    bold: str = ""
+
+    @property
+    def footnote(self) -> str:
+        return " ".join([*self.notes, self.bold]).strip()
 
     @property
     def spans(self) -> list[tuple[str, int]]:

@@ -39,6 +39,7 @@ def _text(table: Table) -> str:
     body = [text for block in blocks for text in (rule, *map(line, block))]
     notes = [
         textwrap.fill(printable(note), _NOTE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-        for note in [*(f"! {caveat}" for caveat in table.caveats), *table.notes]
+        for note in [*(f"! {caveat}" for caveat in table.caveats), table.finding, *table.notes]
+        if note
     ]
     return "\n".join([printable(table.title), "", line(head), *body, *[""] * bool(notes), *notes])

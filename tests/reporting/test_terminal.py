@@ -1,0 +1,43 @@
+import subprocess
+import sys
+
+from fer.reporting.terminal import table
+
+
+def test_scores_floor_and_finding(make_run):
+    run = make_run({"poor": 0.4, "good": 0.9, "as-good": 0.9})
+    text = table([run])
+    row = next(line for line in text.splitlines() if line.startswith("poor"))
+    metrics = run.metrics["poor"]
+    for name in ("accuracy", "uf1", "uar"):
+        assert f"{metrics[name]:.3f} ± {metrics[name + '_std']:.3f}" in row
+    floor = next(line for line in text.splitlines() if line.startswith("Majority class"))
+    assert floor.split()[2:] == ["0.333", "0.167", "0.333"]
+    finding = next(line for line in text.splitlines() if "within noise" in line)
+    assert "as-good" in finding
+    assert "poor" not in finding
+    assert "resample 12 subjects" in text
+    assert "!" not in text
+
+
+def test_without_subjects_it_says_that_samples_were_resampled(make_run, samples):
+    text = table([make_run({"a": 0.9, "b": 0.5}, samples().assign(subject=""), split="official")])
+    assert "resample samples" in text
+    assert "Paired tests by sample" in text
+
+
+def test_one_subject_gets_no_interval_or_test(make_run, samples):
+    text = table([make_run({"a": 1, "b": 0}, samples(subjects=1))])
+    assert "No intervals or tests" in text
+    assert "[" not in text
+    assert "noise" not in text
+
+
+def test_names_cannot_steer_the_terminal(make_run):
+    assert "\x1b" not in table([make_run({"a\x1b[2J": 0.9}, dataset="\x1b]0;title")])
+
+
+def test_it_imports_nothing_heavy():
+    code = "import sys, fer.reporting.terminal; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "scipy", "sklearn", "torch", "jinja2"} & set(loaded)
