@@ -96,7 +96,7 @@ class Fusion(Method):
         weights = self._weights(inputs, folds)
         models: list[dict[int, Model]] = [{} for _ in folds]
         for index, member in enumerate(self.members.values()):
-            used = np.flatnonzero(weights[:, index])
+            used = np.flatnonzero(weights[:, index]).tolist()
             fitted = _fitted(member, inputs[index], [folds[at] for at in used])
             for at, model in zip(used, fitted, strict=True):
                 models[at][index] = model
