@@ -115,12 +115,25 @@ def add_scale(figure: Drawing, low: str, high: str) -> Drawing:
     return figure
 
 
+def add_axis_names(figure: Drawing, rows: str, columns: str) -> Drawing:
+    """Say what a heatmap's rows and columns are."""
+    first = min(figure.boxes)
+    right = max(box.x + box.width for box in figure.boxes)
+    top = min(label.y for label in figure.labels if label.anchor == "end") - first.height / 2
+    figure.labels.append(Label(first.x - 7, top - 9, rows, "end", MUTED, _SMALL))
+    figure.labels.append(
+        Label((first.x + right) / 2, figure.height + 7, columns, "middle", MUTED, _SMALL)
+    )
+    figure.height += 14
+    return figure
+
+
 def curves(title: str, series: Sequence[Sequence[float]]) -> Drawing:
     """Draw a line for each seed's loss over the epochs."""
     points = [[(e, v) for e, v in enumerate(line, 1) if np.isfinite(v)] for line in series]
     values = [value for line in points for _, value in line] or [0]
     levels, epochs = ticks(min(0, *values), max(values)), max(map(len, series))
-    left, top, width, height = 40, 8, 230, 130
+    left, top, width, height = 50, 8, 230, 130
 
     def place(epoch: float, value: float) -> tuple[float, float]:
         share = (value - levels[0]) / (levels[-1] - levels[0])
@@ -135,6 +148,7 @@ def curves(title: str, series: Sequence[Sequence[float]]) -> Drawing:
         x = place(epoch, 0)[0]
         figure.labels.append(Label(x, top + height + 11, f"{epoch:g}", colour=MUTED, size=_SMALL))
     figure.labels.append(Label(left + width / 2, top + height + 26, "epoch", colour=MUTED))
+    figure.labels.append(Label(7, top + height / 2, "training loss", colour=MUTED, angle=90))
     for line in filter(None, points):
         figure.lines.append(Line([place(*point) for point in line], ACCENT, 1.2))
         figure.dots.append(Dot(*place(*line[-1]), 2, ACCENT))

@@ -89,9 +89,9 @@ def shades(shares: np.ndarray) -> np.ndarray:
 
 
 def ticks(low: float, high: float) -> np.ndarray:
-    """Return three to seven round values that enclose a range."""
+    """Return three to eight round values that enclose a range."""
     span = high - low or abs(high) or 1
-    steps = 10 ** np.floor(np.log10(span / 5)) * np.array([1, 2, 5, 10])
-    step = steps[span / steps <= 5 + 1e-9][0]
+    steps = 10 ** np.floor(np.log10(span / 6)) * np.array([1, 2, 5, 10])
+    step = steps[span / steps <= 6 + 1e-9][0]
     first = np.floor(low / step + 1e-9)
     return np.arange(first, max(np.ceil(high / step - 1e-9), first + 1) + 1) * step

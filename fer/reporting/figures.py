@@ -62,7 +62,8 @@ def _confusion(group: Group) -> Figure:
         shares = counts / np.where(support, support, np.nan)
         sizes = support[:, 0] / entry.answers.seeds
         rows = [f"{name} ({n:,.0f})" for name, n in zip(group.info.classes, sizes, strict=True)]
-        return _class_map(entry.name, rows, group.info.classes, shares)
+        matrix = _class_map(entry.name, rows, group.info.classes, shares)
+        return charts.add_axis_names(matrix, "true", "predicted, %")
 
     caption = (
         "Rows are true classes, with their number of test samples; columns are predictions. "
@@ -108,7 +109,7 @@ def _occlusion(group: Group) -> Figure:
     )
     shares = (-points / max(-np.nanmin(points), 10)).clip(0, 1)
     texts = np.char.mod("%+.1f", points.round(1) + 0.0)
-    panel = charts.heatmap("Segment hidden", list(changes), segments, shares, texts, 40)
+    panel = charts.heatmap("Accuracy change, points", list(changes), segments, shares, texts, 40)
     return Figure("occlusion", caption, [panel])
 
 

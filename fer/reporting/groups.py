@@ -120,7 +120,7 @@ class Group:
         caveats = {
             "Synthetic data: these scores say nothing about real faces.": self.info.synthetic,
             f"{counted(left_out, 'sample')} left out (missing, unreadable or no face).": left_out,
-            f"{counted(duplicates, 'duplicate image')} across subjects or folds.": duplicates,
+            f"{counted(duplicates, 'duplicate image')}: see the report's audit.": duplicates,
         }
         return [text for text, applies in caveats.items() if applies]
 
@@ -129,8 +129,9 @@ class Group:
         """What every table and figure of these scores must say."""
         caveats = self.data_caveats
         if self.info.shares_subjects:
+            puts = "puts" if self.has_subjects else "may put"
             caveats.append(
-                "This split puts the same person in training and test, so its scores overstate "
+                f"This split {puts} the same person in training and test, so its scores overstate "
                 "those on new people."
             )
         if self.number:
@@ -187,9 +188,9 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
     """Return the groups in order of appearance. Nothing is ever compared across two of them."""
     by_key: dict[tuple[Hashable, ...], list[Entry]] = defaultdict(list)
     for run in runs:
-        samples = (run.info.samples_key, run.info.synthetic, *run.info.classes)
+        info = run.info
         for entry, folds in _entries(run):
-            by_key[samples, run.info.split, folds].append(entry)
+            by_key[info.samples_key, tuple(info.classes), info.split, folds].append(entry)
     groups = []
     for number, (key, entries) in enumerate(by_key.items(), 1):
         ranked = sorted(_with_distinct_names(entries), key=lambda entry: -entry.mean(RANKED_BY))
@@ -201,9 +202,8 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
 
 
 def _what_differs(key: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> str:
-    if key[0] != other[0]:
-        return "different samples"
-    return "a different split" if key[1] != other[1] else "different folds"
+    reasons = ("different samples", "different classes", "a different split", "different folds")
+    return next(reason for reason, a, b in zip(reasons, key, other, strict=True) if a != b)
 
 
 def _with_distinct_names(entries: list[Entry]) -> list[Entry]:

@@ -65,14 +65,15 @@ def _float(table: Table) -> str:
         r"\begin{table}[tbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{escape(' '.join([table.title + '.', *table.caveats]))}}}",
-        r"\smallskip",
+        r"\smallskip\providecommand{\resizebox}[3]{#3}% with graphicx, a wide table shrinks to fit",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{@{{}}{''.join(column.align[0] for column in table.columns)}@{{}}}}",
         r"\toprule",
         *_spans(table),
         _line(escape(column.name) for column in table.columns),
         *(line for block in table.blocks for line in (r"\midrule", *map(_row, block))),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
     ]
     if notes := escape(table.footnote):
         lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {notes}}}")

@@ -1,6 +1,7 @@
 """The tables that a paper prints: scores, scores per corpus and published figures."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -28,7 +29,8 @@ def paper_tables(
 
 def group_tables(group: Group, intervals: Collection[str] = METRIC_NAMES) -> list[Table]:
     """Return a group's tables, with a 95% interval for each metric named in `intervals`."""
-    return [_scores(group, intervals), *_per_corpus(group), *megc2019.tables(group)]
+    extras = (_per_corpus(group), _without_duplicates(group), megc2019.tables(group))
+    return [_scores(group, intervals), *chain(*extras)]
 
 
 def _finding(group: Group) -> str:
@@ -63,7 +65,7 @@ def _scores(group: Group, intervals: Collection[str]) -> Table:
     rows = [
         cells(entry.name)
         + [score(entry, metric) for metric in METRIC_NAMES]
-        + cells(f"{entry.info.seconds:,.1f}", f"{entry.info.ms_per_sample:,.2f}")
+        + cells(f"{entry.info.seconds:,.2f}", f"{entry.info.ms_per_sample:,.2f}")
         for entry in group.entries
     ]
     floor = majority_floor(group.entries[0].counts)
@@ -84,7 +86,8 @@ def _scores(group: Group, intervals: Collection[str]) -> Table:
 def _seeds_note(group: Group) -> str:
     seeds = sorted({entry.answers.seeds for entry in group.entries})
     if seeds == [1]:
-        return "Pooled over folds; one seed."
+        networks = any(entry.info.loss for entry in group.entries)
+        return f"Pooled over folds; one seed{', so luck in training is unmeasured' * networks}."
     how_many = " or ".join(map(str, seeds))
     return f"Pooled over folds; mean ± standard deviation over {how_many} seeds."
 
@@ -116,3 +119,14 @@ def _per_corpus(group: Group) -> Iterator[Table]:
             [rows, [row(FLOOR, floors)]],
             caveats=group.caveats,
         )
+
+
+def _without_duplicates(group: Group) -> Iterator[Table]:
+    rows = [
+        cells(entry.name, *(with_spread(np.array(clean["per_seed"][m])) for m in METRIC_NAMES))
+        for entry in group.entries
+        if (clean := entry.run.metrics[entry.method].get("without_duplicates"))
+    ]
+    if rows:
+        title = f"{group.title}: without the test images that also occur in training"
+        yield Table(title, [METHOD, *map(Column, METRIC_NAMES.values())], [rows], [], group.caveats)

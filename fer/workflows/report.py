@@ -31,9 +31,16 @@ def report(
     if figures.exists() and not overwrite:
         raise UserError(f"{figures} already exists", "Choose another name, or pass --overwrite.")
 
-    once = {Path(run.folder if isinstance(run, Run) else run).resolve(): run for run in runs}
-    opened = [run if isinstance(run, Run) else Run.open(run) for run in once.values()]
-    groups = write_report(opened, out)
+    found = [
+        one for run in runs for one in ([run] if isinstance(run, Run) else _runs_in(Path(run)))
+    ]
+    groups = write_report(list({run.folder.resolve(): run for run in found}.values()), out)
     write_figures(groups, figures)
     log.info(f"wrote {out}, with its tables beside it and its figures in {figures}")
     return groups
+
+
+def _runs_in(folder: Path) -> list[Run]:
+    """Open a run, or all those in a folder, such as an experiment with several splits."""
+    inside = [] if (folder / "run.json").exists() else sorted(folder.glob("*/config.yaml"))
+    return [run for config in inside for run in _runs_in(config.parent)] or [Run.open(folder)]

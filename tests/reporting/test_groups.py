@@ -24,6 +24,7 @@ def test_runs_tested_alike_are_ranked_together_whatever_their_order_and_seeds(ma
     ("change", "reason"),
     [
         ({"samples_key": "other"}, "different samples"),
+        ({"classes": ["calm", "happy", "sad", "rare"]}, "different classes"),
         ({"split": "kfold:3"}, "a different split"),
         ({"folds": [0, 1]}, "different folds"),
     ],

@@ -9,13 +9,12 @@ def test_it_merges_folders_and_writes_every_file(cli, make_run, samples, tmp_pat
     runs = [make_run({r"$\bad{$ 悲": 0.9}, samples(3), folder=name) for name in ("one", "two")]
     for run in runs:
         run.save()
+        (run.folder / "config.yaml").touch()
     out = tmp_path / "paper" / "all.html"
-    status, text, errors = cli("report", *(run.folder for run in runs * 2), "--out", out)
+    status, text, errors = cli("report", runs[0].folder, tmp_path, "--out", out)
     assert status == 0
-    assert [line.split()[2] for line in text.splitlines() if line.startswith("$")][:2] == [
-        "(one)",
-        "(two)",
-    ]
+    rows = [line.split() for line in text.splitlines() if "±" in line and line.startswith("$")]
+    assert [row[2] for row in rows] == ["(one)", "(two)"]
     assert "lack some labels' letters" in errors
     written = {path.name for path in out.parent.iterdir()}
     assert written == {"all.html", "all-table.tex", "all-table.md", "all-table.csv", "all-figures"}

@@ -26,6 +26,13 @@ def test_without_subjects_it_says_that_samples_were_resampled(make_run, samples)
     assert "Paired tests by sample" in text
 
 
+def test_scores_without_duplicates_are_shown_where_the_run_has_them(make_run):
+    run = make_run({"a": 1}, seeds=1)
+    run.metrics["a"]["without_duplicates"] = make_run({"a": 0}, seeds=1).metrics["a"]
+    last = table([run]).split("also occur in training")[1].split()[-4:]
+    assert last == ["a", "0.000", "0.000", "0.000"]
+
+
 def test_one_subject_gets_no_interval_or_test(make_run, samples):
     text = table([make_run({"a": 1, "b": 0}, samples(subjects=1))])
     assert "No intervals or tests" in text
