@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from fer.core.errors import UserError
+from fer.core.files import is_video
 from fer.core.samples import Problem
 from fer.datasets.labels import one_spelling, subject_key
 from fer.datasets.sheets import NO_VALUE, Columns, Row, Sheet, plain, read_sheet, some
@@ -36,7 +37,7 @@ class Entry:
     Attributes:
         written: Its path as written, with forward slashes.
         place: The same for every way of writing that path.
-        found: `file`, `folder`, or empty if nothing is there.
+        found: `image`, `video`, `folder`, or empty if nothing is there.
     """
 
     row: Row
@@ -46,6 +47,10 @@ class Entry:
     found: str
     subject: str
     dataset: str
+
+    @property
+    def is_clip(self) -> bool:
+        return self.found in ("video", "folder")
 
     @property
     def fps(self) -> float | None:
@@ -61,7 +66,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Table:
+    """A user's table. It is `named` if its rows say which corpus they are from."""
+
     name: str
+    named: bool
     sheet: Sheet
     entries: list[Entry]
     problems: list[Problem]
@@ -86,6 +94,7 @@ def read_table(roots: Sequence[Path], required: Columns, optional: Columns) -> T
     name = file.resolve().parent.name if file.stem.lower() in _GENERIC_NAMES else file.stem
 
     datasets = all_or_none(sheet, "dataset")
+    named = bool(datasets[0])
     spelling = one_spelling(datasets, "dataset", problems)
     datasets = [spelling[dataset] or name for dataset in datasets]
     subjects = all_or_none(sheet, "subject")
@@ -104,7 +113,7 @@ def read_table(roots: Sequence[Path], required: Columns, optional: Columns) -> T
         if (other.subject, other.dataset) != (entry.subject, entry.dataset):
             raise conflict(entry, other, "subject or dataset")
         entries.append(entry)
-    return Table(name, sheet, entries, problems)
+    return Table(name, named, sheet, entries, problems)
 
 
 def conflict(entry: Entry, earlier: Entry, what: str) -> UserError:
@@ -181,6 +190,8 @@ def _loosely(name: str) -> str:
 
 def _what_is(path: Path) -> str:
     try:
-        return "folder" if stat.S_ISDIR(path.stat().st_mode) else "file"
-    except (OSError, ValueError):
+        if stat.S_ISDIR(path.stat().st_mode):
+            return "folder"
+    except OSError:
         return ""
+    return "video" if is_video(path) else "image"

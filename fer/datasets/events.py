@@ -1,5 +1,6 @@
 """The events that a micro-expression corpus annotates, and what a protocol keeps of them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -69,7 +70,7 @@ def coding_rows(path: Path, columns: Columns) -> list[Row]:
         row
         for row in sheet.rows
         if sum(any(map(str.isdigit, row[column])) for column in numbers) > 1
-        or (row["filename"] and any(map(str.isdigit, row["subject"])))
+        or re.fullmatch(r"\w*\d\w*", row["filename"])
     ]
 
 

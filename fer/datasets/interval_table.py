@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fer.core.files import is_video
 from fer.core.intervals import Interval, LongVideo, LongVideos
 from fer.core.samples import Problem
 from fer.datasets.assembly import nothing_usable
@@ -28,7 +27,7 @@ def read_long_videos(roots: Sequence[Path]) -> LongVideos:
         if not first.found:
             problems.append(first.absence)
             continue
-        if first.found == "file" and not is_video(first.path):
+        if not first.is_clip:
             raise first.row.error(f"{first.written} is neither a video nor a folder of frames")
         timed = [entry for entry in entries if entry.fps]
         if other := next((entry for entry in timed if entry.fps != timed[0].fps), None):

@@ -80,7 +80,7 @@ def one_spelling(
         groups[key(name)].append(name)
     chosen = {}
     for group in groups.values():
-        best = max(group, key=lambda name: (counts[name], len(name), name))
+        best = max(group, key=counts.__getitem__)
         chosen.update(dict.fromkeys(group, " ".join(best.split())))
         if others := ", ".join(f"'{name}'" for name in group if name != best):
             problems.append(Problem("corrected", f"the {what} {others} is read as '{best}'"))

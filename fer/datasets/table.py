@@ -1,12 +1,11 @@
 """A user's own table of samples: `path`, `label`, and whatever else is known."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from fer.core.errors import UserError, unknown
-from fer.core.files import is_video
 from fer.core.samples import Input, Problem, Sample, Samples
 from fer.datasets.assembly import SPLIT_NAMES, assemble
 from fer.datasets.entries import Entry, all_or_none, conflict, read_table
@@ -25,29 +24,35 @@ def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
         raise UserError(f"{roots[0]}: no label in row {some(blank)}", "Fill in or delete each.")
     labels = one_spelling((row["label"] for row in table.sheet.rows), "label", problems)
 
+    onsets = defaultdict(set)
+    for entry in table.entries:
+        if entry.is_clip:
+            onsets[entry.place].add(entry.row.frame("onset"))
     kept: dict[tuple[str, int | None], tuple[Entry, Sample]] = {}
     for entry, split in zip(table.entries, _splits(table.sheet), strict=True):
         if not entry.found:
             problems.append(entry.absence)
             continue
-        sample = _sample(entry, labels[entry.row["label"]], split, problems)
+        sample = Sample(
+            entry.written,
+            entry.path,
+            labels[entry.row["label"]],
+            entry.subject,
+            entry.dataset,
+            split,
+            action_units=entry.row["action_units"],
+        )
+        if entry.is_clip:
+            sample = _clip(sample, entry, len(onsets[entry.place]) > 1, problems)
         earlier, first = kept.setdefault((entry.place, sample.onset), (entry, sample))
         if earlier is not entry:
             if replace(sample, id=first.id, path=first.path) != first:
                 raise conflict(entry, earlier, "label, split or timing")
             message = f"row {entry.row.line} repeats row {earlier.row.line}, and is left out"
             problems.append(Problem("corrected", message, first.id))
-
-    events = Counter(place for place, _ in kept)
-    rows = [
-        replace(sample, id=f"{sample.id}@{onset or 0}") if events[place] > 1 else sample
-        for (place, onset), (_, sample) in kept.items()
-    ]
-    named = any(entry.dataset != table.name for entry in table.entries) or (
-        table.sheet.rows[0]["dataset"] == table.name
-    )
+    rows = [sample for _, sample in kept.values()]
     classes = in_order(labels.values())
-    return assemble(table.name, protocol, input or "photos", classes, rows, problems, named)
+    return assemble(table.name, protocol, input or "photos", classes, rows, problems, table.named)
 
 
 def _splits(sheet: Sheet) -> list[str]:
@@ -61,21 +66,13 @@ def _splits(sheet: Sheet) -> list[str]:
     return [names[cell] for cell in cells]
 
 
-def _sample(entry: Entry, label: str, split: str, problems: list[Problem]) -> Sample:
+def _clip(sample: Sample, entry: Entry, shares_file: bool, problems: list[Problem]) -> Sample:
     row = entry.row
-    still = Sample(
-        entry.written,
-        entry.path,
-        label,
-        entry.subject,
-        entry.dataset,
-        split,
-        action_units=row["action_units"],
-    )
-    if entry.found == "file" and not is_video(entry.path):
-        return still
     onset, offset = row.frame("onset"), row.frame("offset")
     if onset is not None and offset is not None and offset <= onset:
         raise row.error(f"the offset {offset} is not after the onset {onset}")
-    apex = usable_apex(entry.written, onset, row.frame("apex"), offset, problems)
-    return replace(still, is_clip=True, onset=onset, apex=apex, offset=offset, fps=entry.fps)
+    id_ = f"{sample.id}@{onset or 0}" if shares_file else sample.id
+    apex = usable_apex(id_, onset, row.frame("apex"), offset, problems)
+    return replace(
+        sample, id=id_, is_clip=True, onset=onset, apex=apex, offset=offset, fps=entry.fps
+    )

@@ -1,0 +1,84 @@
+import pytest
+
+from fer.core.errors import UserError
+from fer.core.intervals import Interval
+from fer.datasets.catalog import read, read_long_videos
+
+
+def test_casme_squared(tmp_path, touch, workbook, reported):
+    events = [
+        [1, "anger1_1", 5, 6, 7, 4, "negative", "micro-expression", "anger"],
+        [1, "anger1_2", 2, 3, 0, "NULL", "others", "macro-expression", "anger"],
+        [2, "happy2_1", 2, 3, 4, 12, "positive", "macro-expression", "happiness"],
+    ]
+    rules = [[15, "s15", 1], [16, "s16", 2]], [["0401", "anger1"], [503, "happy2"]]
+    workbook(tmp_path / "CAS(ME)^2code_final.xlsx", events, *rules)
+    touch(tmp_path / "rawpic/rawpic/s15", "15_0401girl/img007.jpg", "15_0503unny/img001.jpg")
+    touch(tmp_path, "cropped/15/anger1_1/img5.jpg")
+    corpus = read_long_videos("casme-squared", [tmp_path])
+    assert [(v.id, v.subject, v.fps, v.events) for v in corpus.videos] == [
+        ("15_0401", "s15", 30, (Interval(2, 3, "macro", 3), Interval(5, 7, "micro", 6))),
+        ("15_0503", "s15", 30, ()),
+    ]
+    assert list(reported(corpus, "unusable")) == ["16_0503"]
+    assert list(reported(corpus, "corrected")) == ["s15/anger1_2"]
+    for input, folder in ((None, "15_0401girl"), ("faces", "anger1_1")):
+        (sample,) = read("casme-squared", [tmp_path], input=input)
+        assert (sample.id, sample.label, sample.path.name) == ("s15/anger1_1", "negative", folder)
+
+
+def test_samm_long_rounds_half_up(tmp_path, touch, workbook):
+    rows = [
+        ["Subject", "Filename", "Onset", "Apex", "Offset", "Type"],
+        ["006", "006_1_10", 2.5, -1, 6.4, "Macro"],
+        ["006", "006_1_2", 1, 2, 3, "Micro - 1/2"],
+    ]
+    workbook(tmp_path / "SAMM_LongVideos_V2_Release.xlsx", rows)
+    touch(tmp_path, "SAMM_longvideos/006_1/006_1_0006.jpg", "SAMM/006/006_1_2/006_0001.jpg")
+    (video,) = read_long_videos("samm-long", [tmp_path]).videos
+    assert (video.id, video.subject, video.fps) == ("006_1", "006", 200)
+    assert video.events == (Interval(1, 3, "micro", 2), Interval(3, 6, "macro"))
+
+
+@pytest.fixture
+def intervals(tmp_path, touch):
+    touch(tmp_path, "a.mp4", "quiet/1.png", "still.png")
+
+    def read_text(text):
+        (tmp_path / "t.csv").write_text(text)
+        return read_long_videos("table", [tmp_path / "t.csv"])
+
+    return read_text
+
+
+def test_a_table_of_intervals(intervals, reported):
+    corpus = intervals(
+        "path,subject,onset,offset,fps,kind\n"
+        "a.mp4,01,50,65,30,\n./a.mp4,1,0,14,,\na.mp4,01,90,91,,Macro\na.mp4,01,0,14,30,\n"
+        "quiet,02,,,25,\ngone.mp4,03,1,2,30,\n"
+    )
+    events = (Interval(0, 14, "micro"), Interval(50, 65, "macro"), Interval(90, 91, "macro"))
+    found = [(v.id, v.subject, v.fps, v.events) for v in corpus.videos]
+    assert found == [("a.mp4", "01", 30, events), ("quiet", "02", 25, ())]
+    assert list(reported(corpus, "unusable")) == ["gone.mp4"]
+
+
+def test_the_label_may_give_the_kind(intervals):
+    (video,) = intervals("path,label,onset,offset\na.mp4,micro,1,99\n").videos
+    assert (video.fps, video.events) == (None, (Interval(1, 99, "micro"),))
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("a.mp4,1,,30,", "the offset frame is missing"),
+        ("a.mp4,5,1,30,", "before the onset"),
+        ("a.mp4,1,5,30,blink", "neither micro nor macro"),
+        ("a.mp4,1,5,30,\na.mp4,7,9,25,", "another fps"),
+        ("quiet,1,5,,", "Add a `kind` column"),
+        ("still.png,1,5,30,", "neither a video nor"),
+    ],
+)
+def test_a_fault_is_named(intervals, rows, cause):
+    with pytest.raises(UserError, match=cause):
+        intervals(f"path,onset,offset,fps,kind\n{rows}\n")
