@@ -51,3 +51,22 @@ def patch_motion(first: Pose, second: Pose) -> tuple[np.ndarray, np.ndarray]:
     xx, yy = xx + damping, yy + damping
     motion = np.stack([yy * xt - xy * yt, xx * yt - xy * xt], axis=1) / (xx * yy - xy**2)[:, None]
     return motion, contrast
+
+
+def head_share(motion: np.ndarray) -> np.ndarray:
+    """Return the shift, growth and turn that most patches share in (times, patches, [x, y]).
+
+    Registration from frame to frame leaves a little of it, which adds up over time.
+    """
+    moved, places = motion @ [1, 1j], (POSITIONS - 0.5) @ [1, 1j]
+    weights = np.broadcast_to(~IS_EYE, moved.shape)
+    for _ in range(6):
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        arms = places - (weights @ places)[:, None]
+        pull = (weights * arms.conj() * moved).sum(axis=1, keepdims=True)
+        spread = (weights * np.abs(arms) ** 2).sum(axis=1, keepdims=True)
+        shared = (weights * moved).sum(axis=1, keepdims=True) + arms * pull / spread
+        misfit = np.abs(moved - shared) ** 2
+        usual = np.median(misfit, axis=1, keepdims=True) + 1e-8
+        weights = ~IS_EYE / (usual + misfit)
+    return np.stack([shared.real, shared.imag], axis=-1)

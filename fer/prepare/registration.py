@@ -25,7 +25,7 @@ def cell_centres(cells: int) -> tuple[np.ndarray, np.ndarray]:
 def face_mask(cells: int) -> np.ndarray:
     """Return 1 on the face, fading to 0 towards the corners, where the background shows."""
     x, y = cell_centres(cells)
-    half_width = 0.46 - 0.7 * np.maximum(y - 0.55, 0) ** 2 / 0.8
+    half_width = 0.42 - 0.7 * np.maximum(y - 0.55, 0) ** 2
     distance = (np.abs((x - 0.5) / half_width) ** 4 + np.abs((y - 0.52) / 0.5) ** 4) ** 0.25
     return np.clip((1 - distance) / 0.15, 0, 1).astype(np.float32)
 
@@ -42,7 +42,7 @@ def skin_mask(cells: int) -> np.ndarray:
 def _detail(grey: np.ndarray) -> np.ndarray:
     """Keep the scales between pixel noise and lighting."""
     pixels = grey.astype(np.float32)
-    width = len(grey) // 16 * 2 + 1
+    width = max(len(grey) // 32 * 2 + 1, 7)
     return cv2.GaussianBlur(pixels, (5, 5), 0.8) - cv2.blur(pixels, (width, width))
 
 
@@ -94,7 +94,7 @@ def _similarity_basis() -> tuple[np.ndarray, np.ndarray]:
     return np.stack([one, zero, x, -y]), np.stack([zero, one, y, x])
 
 
-def _head_motion(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _head_motion(first: np.ndarray, second: np.ndarray, tolerance: float) -> np.ndarray:
     """Fit the similarity that most of the face follows, in shares of the crop.
 
     Cells that disagree lose their vote, or a raised brow would pass for a nod.
@@ -113,7 +113,7 @@ def _head_motion(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         motion = np.linalg.solve(normal + 1e-6 * np.eye(4), target)
         misfit = ((xt - motion @ pull_x) ** 2 + (yt - motion @ pull_y) ** 2) / strength**2
         usual = np.sort(misfit[counted])[counted.sum() // 2]
-        weights = votes / (1 + misfit / (4 * usual + 1e-8))
+        weights = votes / (1 + misfit / (4 * usual + tolerance**2))
     return motion / len(first)
 
 
@@ -125,17 +125,21 @@ def _moved(face: Face, motion: np.ndarray) -> Face:
     return Face(box, angle=face.angle + float(np.arctan2(turn, 1 + growth)))
 
 
-def register(reference: Pose, frame: np.ndarray, guess: Face) -> Pose:
-    """Return the crop of a grey frame that matches `reference`, starting the search at `guess`."""
+def register(reference: Pose, frame: np.ndarray, guess: Face, tolerance: float = 0.01) -> Pose:
+    """Return the crop of a grey frame that matches `reference`, starting the search at `guess`.
+
+    Args:
+        tolerance: A part of the face that strays less than this, in crop pixels, keeps its vote.
+    """
     pose = Pose.cut(frame, guess)
     if reference.likeness(pose) < 0.85:
         for _ in range(8):
-            motion = _head_motion(reference.coarse, pose.coarse)
+            motion = _head_motion(reference.coarse, pose.coarse, tolerance)
             pose = Pose.cut(frame, _moved(pose.face, motion))
             if np.abs(motion).max() * _COARSE_SIDE < 0.2:
                 break
     for _ in range(6):
-        motion = _head_motion(reference.fine, pose.fine)
+        motion = _head_motion(reference.fine, pose.fine, tolerance)
         pose = Pose.cut(frame, _moved(pose.face, motion))
         if np.abs(motion).max() * SIDE < 0.1:
             break

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import av
 
 MAX_PIXELS = 8192 * 8192
+Index = tuple[int, list[tuple[int, int]]]
 _converters = threading.local()
 
 
@@ -89,6 +90,55 @@ class FrameFolder:
             yield Frame(number, (number - first) / (self.fps or np.nan), self._files[number])
 
 
+@contextmanager
+def _opened(path: Path) -> "Iterator[tuple[av.container.InputContainer, av.VideoStream]]":
+    import av
+
+    try:
+        # A playlist can pose as a video, and must not make us fetch what it names.
+        container = av.open(
+            str(path.absolute()),
+            options={"protocol_whitelist": "file"},
+            metadata_errors="replace",
+        )
+    except av.FFmpegError as error:
+        raise UnusableSample(
+            f"{path} is not a readable video: {error.strerror}",
+            "It may be empty or cut short. Copy or record it again.",
+        ) from None
+    with container:
+        stream = container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+            raise UnusableSample(f"{path} holds no video that FFmpeg can decode")
+        if stream.width * stream.height > MAX_PIXELS:
+            raise UnusableSample(
+                f"{path} is {stream.width} x {stream.height} pixels",
+                f"The limit is {MAX_PIXELS:,} pixels a frame. Scale it down.",
+            )
+        yield container, stream
+
+
+@lru_cache(16)  # many clips may be cut from one long video
+def _index(path: Path, version: object) -> Index:
+    """Return the frame count, and the (frame, packet) numbers from which decoding may start."""
+    import av
+
+    packets = []
+    with _opened(path) as (container, stream), suppress(av.FFmpegError):
+        reorders = stream.codec_context.has_b_frames
+        for packet in container.demux(stream):
+            if packet.size:
+                packets.append((packet.pts, packet.dts, packet.is_keyframe, packet.is_discard))
+    pts, dts, keyframe, discarded = np.array(packets, dtype=float).reshape(-1, 4).T
+    shown = np.cumsum(1 - discarded) - (1 - discarded)
+    starts = []
+    # A keyframe will do if no frame is shown on one side of it and stored on the other.
+    if not (reorders and np.array_equal(pts, dts)):
+        in_place = np.maximum.accumulate(pts) <= np.minimum.accumulate(pts[::-1])[::-1]
+        starts = [(int(shown[i]), int(i)) for i in np.flatnonzero(in_place * keyframe)]
+    return len(packets) - int(discarded.sum()), starts
+
+
 class VideoFile:
     """A video file. Iterating decodes it from the start; damaged frames are skipped and reported.
 
@@ -100,61 +150,19 @@ class VideoFile:
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
         self.path, self._given_fps = path, fps
-        with self._opened() as (_, stream):
+        with _opened(self.path) as (_, stream):
             self.fps: float | None = fps or float(stream.average_rate or stream.guessed_rate or 25)
             self.count = stream.frames or None
-
-    @contextmanager
-    def _opened(self) -> "Iterator[tuple[av.container.InputContainer, av.VideoStream]]":
-        import av
-
-        try:
-            # A playlist can pose as a video, and must not make us fetch what it names.
-            container = av.open(
-                str(self.path.absolute()),
-                options={"protocol_whitelist": "file"},
-                metadata_errors="replace",
-            )
-        except av.FFmpegError as error:
-            raise UnusableSample(
-                f"{self.path} is not a readable video: {error.strerror}",
-                "It may be empty or cut short. Copy or record it again.",
-            ) from None
-        with container:
-            stream = container.streams.best("video")
-            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-                raise UnusableSample(f"{self.path} holds no video that FFmpeg can decode")
-            if stream.width * stream.height > MAX_PIXELS:
-                raise UnusableSample(
-                    f"{self.path} is {stream.width} x {stream.height} pixels",
-                    f"The limit is {MAX_PIXELS:,} pixels a frame. Scale it down.",
-                )
-            yield container, stream
 
     @property
     def numbers(self) -> Sequence[int]:
         """Counted from the stored frames without decoding them, whatever the header says."""
         return range(self._index[0])
 
-    @cached_property
-    def _index(self) -> tuple[int, list[tuple[int, int]]]:
-        """The frame count, and the (frame, packet) numbers from which decoding may start."""
-        import av
-
-        packets = []
-        with self._opened() as (container, stream), suppress(av.FFmpegError):
-            reorders = stream.codec_context.has_b_frames
-            for packet in container.demux(stream):
-                if packet.size:
-                    packets.append((packet.pts, packet.dts, packet.is_keyframe, packet.is_discard))
-        pts, dts, keyframe, discarded = np.array(packets, dtype=float).reshape(-1, 4).T
-        shown = np.cumsum(1 - discarded) - (1 - discarded)
-        starts = []
-        # A keyframe will do if no frame is shown on one side of it and stored on the other.
-        if not (reorders and np.array_equal(pts, dts)):
-            in_place = np.maximum.accumulate(pts) <= np.minimum.accumulate(pts[::-1])[::-1]
-            starts = [(int(shown[i]), int(i)) for i in np.flatnonzero(in_place * keyframe)]
-        return len(packets) - int(discarded.sum()), starts
+    @property
+    def _index(self) -> Index:
+        stat = self.path.stat()
+        return _index(self.path.absolute(), (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
     def __iter__(self) -> Iterator[Frame]:
         return self._frames(0, 0)
@@ -200,7 +208,7 @@ class VideoFile:
         """Yield None for a frame that can't be decoded, so that later ones keep their numbers."""
         import av
 
-        with self._opened() as (container, stream):
+        with _opened(self.path) as (container, stream):
             packets, end = 0, 0.0
             try:
                 for packet in container.demux():

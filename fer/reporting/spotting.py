@@ -6,7 +6,7 @@ from typing import Any
 
 from fer.core.files import write_text
 from fer.core.intervals import LongVideos
-from fer.reporting.page import template
+from fer.reporting.page import _template
 from fer.reporting.table import Column, Table, cells
 
 Metrics = Mapping[str, Mapping[str, Any]]
@@ -27,7 +27,7 @@ def spotting_table(corpus: LongVideos, metrics: Metrics) -> Table:
     fixed = [method for method, scores in metrics.items() if scores["threshold_fixed"]]
     missing = sum(problem.kind == "unusable" for problem in corpus.problems)
     caveats = {
-        "Synthetic or semi-synthetic videos: the scores say little about real ones.": corpus.synthetic,
+        "Synthetic or semi-synthetic: the scores say little about real video.": corpus.synthetic,
         f"{missing} videos can't be read, and are left out with their events.": missing,
         f"The threshold was given, not chosen on other subjects, for: {', '.join(fixed)}.": fixed,
     }
@@ -50,4 +50,5 @@ def write_spotting_report(corpus: LongVideos, metrics: Metrics, config: str, pat
     rows = [cells(name, *(f"{each[name]:.3f}" for each in by_method)) for name in by_method[0]]
     columns = [Column("Held-out subject"), *(Column(name, align="right") for name in metrics)]
     tables = [spotting_table(corpus, metrics), Table("Thresholds", columns, [rows])]
-    write_text(path, template("spotting.html").render(corpus=corpus, tables=tables, config=config))
+    page = _template().environment.get_template("spotting.html")
+    write_text(path, page.render(corpus=corpus, tables=tables, config=config))

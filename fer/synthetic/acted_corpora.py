@@ -12,6 +12,7 @@ from fer.core.spreadsheets import write_csv
 from fer.synthetic.acting import ACTIONS, Actor, Movement, Portrait, head_drift
 
 _NOTICE = "Semi-synthetic: photos of faces, warped by known movements.\n"
+_COLUMNS = ["path", "subject", "fps", "label", "onset", "apex", "offset"]
 _SMIC_CLASSES = {
     ("negative", "ne"): ["brow lower", "nose wrinkle", "lip corner down"],
     ("positive", "po"): ["smile"],
@@ -83,8 +84,8 @@ def write_smic(
                 frames = actor.perform([movement], times, head, 2, random)
                 write_frames(root / path, frames, "image{}.bmp", first)
                 apex, last = first + round(movement.apex * 100), first + len(times) - 1
-                rows.append((path, label, f"s{subject}", first, apex, last, 100))
-    truth = pd.DataFrame(rows, columns=["path", "label", "subject", "onset", "apex", "offset", "fps"])
+                rows.append((path, f"s{subject}", 100, label, first, apex, last))
+    truth = pd.DataFrame(rows, columns=_COLUMNS)
     write_csv(truth, root / "truth.csv")
     write_text(root / "SYNTHETIC.txt", _NOTICE)
     return truth
@@ -141,8 +142,6 @@ def write_long_videos(
         ]
         rows += [(path, portrait.name, fps, *each) for each in intervals or [("",) * 4]]
     table = root / "events.csv"
-    write_csv(
-        pd.DataFrame(rows, columns=["path", "subject", "fps", "action", "onset", "apex", "offset"]), table
-    )
+    write_csv(pd.DataFrame(rows, columns=_COLUMNS), table)
     write_text(root / "SYNTHETIC.txt", _NOTICE)
     return table

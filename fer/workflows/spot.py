@@ -1,0 +1,118 @@
+"""Find the brief facial movements in long videos."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fer.core.errors import UnusableSample, UserError
+from fer.core.files import refuse_existing
+from fer.core.progress import log
+from fer.core.samples import Sample
+from fer.core.spreadsheets import write_csv
+from fer.prepare.video import Video
+from fer.spotting.events import COLUMNS, Event
+from fer.spotting.settings import SpotSettings
+from fer.spotting.spotter import Pass, open_timed, spot_steps
+from fer.spotting.timeline import MOST_TIMELINES, SUFFIXES, Timeline, draw_timelines
+
+if TYPE_CHECKING:
+    from fer.deploy.predictor import Predictor
+
+
+def spot(
+    *videos: Path | str,
+    model: Path | str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: Path | str | None = None,
+    timeline: Path | str | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Return a row per event in these video files or frame folders. Frames count from 0.
+
+    Args:
+        model: Classifies each event, which adds `predicted` and `score_<class>`.
+        settings: The keys of `SpotSettings`.
+        out: Where to write the table as CSV.
+        timeline: Where to draw the regional motion and the events.
+    """
+    chosen = SpotSettings.parse(settings or {})
+    paths = [Path(video) for video in videos]
+    out, timeline = (Path(target) if target else None for target in (out, timeline))
+    _check_outputs(paths, out, timeline, overwrite)
+    opened = _open_all(paths, chosen)
+    predictor = _load(model, (settings or {}).get("detector")) if model else None
+    rows, panels = [], []
+    for video in opened:
+        steps, panel = Pass(video, chosen), Timeline(_name(video.path.name))
+        panel.events = spot_steps(steps, chosen, panel.add if timeline else None)
+        panel.seconds = steps.seconds
+        panels.append(panel)
+        first = video.numbers[0] if video.path.is_dir() else 0
+        for event in panel.events:
+            verdict = _classify(predictor, video, event, chosen) if predictor else []
+            rows.append([_name(video.path), *event.row(first), *verdict])
+    scores = ["predicted", *(f"score_{name}" for name in predictor.classes)] if predictor else []
+    table = pd.DataFrame(rows, columns=["file", *COLUMNS, *scores])
+    if out:
+        write_csv(table, out)
+    if timeline:
+        draw_timelines(panels, timeline)
+    return table
+
+
+def _name(path: Path | str) -> str:
+    """Spell out the bytes of a file name that aren't text."""
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+def _check_outputs(
+    paths: list[Path], out: Path | None, timeline: Path | None, overwrite: bool
+) -> None:
+    taken = {path.resolve() for path in paths}
+    for target in filter(None, (out, timeline)):
+        if target.resolve() in taken:
+            raise UserError(f"{target} is named twice", "Give each output a name of its own.")
+        taken.add(target.resolve())
+        refuse_existing(target, overwrite)
+    if timeline and timeline.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{timeline}: a timeline is written as {', '.join(SUFFIXES)}")
+    if timeline and len(paths) > MOST_TIMELINES:
+        raise UserError(f"a timeline holds up to {MOST_TIMELINES} videos, not {len(paths)}")
+
+
+def _open_all(paths: Sequence[Path], settings: SpotSettings) -> list[Video]:
+    """Name every video that can't be opened, before any time is spent on the others."""
+    if not paths:
+        raise UserError("no video was named")
+    videos, failures = [], []
+    for path in paths:
+        try:
+            videos.append(open_timed(path, settings.fps))
+        except UserError as error:
+            failures += error.args
+    if failures:
+        raise UserError(*dict.fromkeys(failures))
+    return videos
+
+
+def _load(model: Path | str, detector: str | None) -> "Predictor":
+    from fer.workflows.predict import load
+
+    return load(model, detector=detector)
+
+
+def _classify(
+    predictor: "Predictor", video: Video, event: Event, settings: SpotSettings
+) -> list[Any]:
+    frames = {"onset": event.onset, "apex": event.apex, "offset": event.offset}
+    sample = Sample(video.path.name, video.path, is_clip=True, fps=settings.fps, **frames)
+    try:
+        scores = predictor.classify(sample, settings.input)
+    except UnusableSample as error:
+        log.warning(
+            "warning: the event at %.2f s is not classified: %s", event.apex_time, error.args[0]
+        )
+        return ["", *[None] * len(predictor.classes)]
+    return [predictor.classes[scores.argmax()], *scores.astype(float).round(6)]
