@@ -136,3 +136,10 @@ class Samples:
     @property
     def has_subjects(self) -> bool:
         return all(sample.subject for sample in self.rows)
+
+    def require_two_classes(self, rows: np.ndarray) -> None:
+        if len(present := np.unique(self.labels[rows])) < 2:
+            raise UserError(
+                f"{self.name} has only one class to train on, '{self.classes[present[0]]}'",
+                "A classifier needs at least two.",
+            )

@@ -1,0 +1,4 @@
+# The DCT branch under a hinge head.
+network: branched
+branches: [dct]
+head: hinge

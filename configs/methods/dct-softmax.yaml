@@ -1,0 +1,4 @@
+# The DCT branch under a softmax head.
+network: branched
+branches: [dct]
+head: softmax

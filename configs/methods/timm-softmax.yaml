@@ -1,0 +1,3 @@
+# Any timm backbone under a softmax head: --set backbone=NAME.
+network: branched
+backbone: resnet18

@@ -1,0 +1,4 @@
+# The wavelet branch under a softmax head.
+network: branched
+branches: [wavelet]
+head: softmax

@@ -1,0 +1,134 @@
+"""The one fold loop. It knows no particular method, and stores each fold as it finishes."""
+
+import math
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fer.core.cache import read_checked, write_checked
+from fer.core.errors import UserError
+from fer.core.method import Method, Model, Prepared
+from fer.core.progress import progress
+from fer.core.recipe import Arrays
+from fer.evaluation.jobs import Annotations, Job
+from fer.evaluation.spread import Spread
+
+Result = dict[str, Any]
+Probe = Callable[[Model, np.ndarray], dict[str, Any]]
+_TIMED_ROWS = 8
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """All that a worker needs. Called with jobs, it returns their results as plain values."""
+
+    method: Method
+    inputs: Any
+    annotations: Annotations
+    probe: Probe | None
+
+    def __call__(self, jobs: Sequence[Job]) -> list[Result]:
+        started = time.perf_counter()
+        models = self.method.fit(self.inputs, [self.annotations.fold(job) for job in jobs])
+        fitting = (time.perf_counter() - started) / len(jobs)
+        results = []
+        for job, model in zip(jobs, models, strict=True):
+            started = time.perf_counter()
+            scores = model.scores(self.inputs, job.test)
+            scoring = time.perf_counter() - started
+            if not np.isfinite(scores).all():
+                raise UserError(
+                    f"the scores of fold '{job.name}' are not numbers; training may have diverged",
+                    "For a network, lower the rate with --set learning_rate=...",
+                )
+            results.append(
+                {
+                    "scores": np.asarray(scores, float).tolist(),
+                    "fitting": fitting,
+                    "scoring": scoring,
+                    "loss": model.details.loss,
+                    "chosen": {key: str(value) for key, value in model.details.chosen.items()},
+                    "probe": self.probe(model, job.test) if self.probe else {},
+                }
+            )
+        return results
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A method's results, one for each job.
+
+    Attributes:
+        encoding_per_sample: Seconds that features take for one sample, without the cache.
+        seconds: All the work, with each fit counted once.
+    """
+
+    results: list[Result]
+    encoding_per_sample: float
+    seconds: float
+
+
+def _encode(method: Method, prepared: Prepared, store: Path) -> Any:
+    started = time.perf_counter()
+    inputs = method.encode(prepared)
+    whole = time.perf_counter() - started
+    if read_checked(store / "encoding.json") is None:
+        few = {r: Arrays(prepared[r].data[:_TIMED_ROWS], r) for r in method.recipes}
+        started = time.perf_counter()
+        method.encode(few)
+        each = (time.perf_counter() - started) / len(few[method.recipes[0]].data)
+        write_checked(store / "encoding.json", {"whole": whole, "each": each})
+    return inputs
+
+
+def run_method(
+    name: str,
+    method: Method,
+    prepared: Prepared,
+    annotations: Annotations,
+    jobs: Sequence[Job],
+    store: Path,
+    spread: Spread,
+    make_probe: Callable[[Any], Probe] | None = None,
+) -> None:
+    """Fit and score the jobs that `store` lacks and that fall to this shard.
+
+    Args:
+        make_probe: Given the encoded inputs, returns what else to measure on each fitted model.
+    """
+    keys = {id(job): job.key(method.random) for job in jobs}
+    distinct = list({keys[id(job)]: job for job in reversed(jobs)}.values())[::-1]
+    lacking = {key for key in set(keys.values()) if read_checked(store / f"{key}.json") is None}
+    if not lacking and read_checked(store / "encoding.json"):
+        return
+    inputs = _encode(method, prepared, store)
+    # Groups are cut from all the jobs, so a fold has the same neighbours after a resume or a shard.
+    size = math.ceil(len(distinct) / math.ceil(len(distinct) / method.folds_at_once(inputs)))
+    offset = zlib.crc32(name.encode())
+    groups = [distinct[at : at + size] for at in range(0, len(distinct), size)]
+    groups = [
+        g for g in spread.own_share(groups, offset) if any(keys[id(job)] in lacking for job in g)
+    ]
+    fitter = _Fitter(method, inputs, annotations, make_probe(inputs) if make_probe else None)
+    many_folds = len({job.name for job in jobs}) > 1
+    with progress(name, sum(map(len, groups)), "fold") as bar:
+        for index, results in spread.map(fitter, groups, one_thread=many_folds):
+            for job, result in zip(groups[index], results, strict=True):
+                write_checked(store / f"{keys[id(job)]}.json", result)
+            bar.update(len(results))
+
+
+def stored_outcome(method: Method, jobs: Sequence[Job], store: Path) -> Outcome | None:
+    """Return a method's results, or None while some are lacking."""
+    keys = [job.key(method.random) for job in jobs]
+    results = {key: read_checked(store / f"{key}.json") for key in set(keys)}
+    encoding = read_checked(store / "encoding.json")
+    if encoding is None or None in results.values():
+        return None
+    seconds = encoding["whole"] + sum(r["fitting"] + r["scoring"] for r in results.values())
+    return Outcome([results[key] for key in keys], encoding["each"], seconds)

@@ -1,0 +1,62 @@
+"""Running a fixed module over every prepared row, once."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import nn
+
+from fer.core.cache import Chunk, cached_rows, digest
+from fer.core.progress import progress
+from fer.core.recipe import Arrays
+from fer.features.base import as_tensor, to_channels_first
+from fer.training.augment import mirror
+
+_VALUES_PER_BATCH = {"cpu": 16 * 128 * 128 * 3, "cuda": 256 * 128 * 128 * 3}
+
+
+def batch_rows(data: np.ndarray, device: str) -> int:
+    """Return how many rows to process at once: on a CPU, few enough to stay in its cache."""
+    values = _VALUES_PER_BATCH.get(torch.device(device).type, _VALUES_PER_BATCH["cpu"])
+    return int(np.clip(values // np.prod(data.shape[1:]), 1, 256 if device != "cpu" else 64))
+
+
+def weights_digest(module: nn.Module) -> str:
+    content = hashlib.sha256()
+    for tensor in module.state_dict().values():
+        content.update(tensor.cpu().numpy().tobytes())
+    return content.hexdigest()
+
+
+def encode_rows(
+    module: nn.Module, settings: object, arrays: Arrays, device: str, mirrored: bool = False
+) -> np.ndarray:
+    """Return the module's float32 output for each row, from the cache where the arrays have a key.
+
+    Args:
+        settings: Plain values that, with the module's weights, decide its output.
+    """
+    module.to(device).eval()
+    size = batch_rows(arrays.data, device)
+
+    @torch.no_grad()
+    def run(rows: range) -> np.ndarray:
+        inputs = to_channels_first(as_tensor(arrays.data[rows.start : rows.stop], device))
+        if mirrored:
+            inputs = mirror(inputs, arrays.recipe.clip == "flow")
+        return module(inputs).float().cpu().numpy()
+
+    def compute(chunks: Sequence[range]) -> Iterator[Chunk]:
+        with progress("features", sum(map(len, chunks)), "sample") as bar:
+            for chunk in chunks:
+                parts = [run(chunk[at : at + size]) for at in range(0, len(chunk), size)]
+                bar.update(len(chunk))
+                yield np.concatenate(parts), None
+
+    count = len(arrays.data)
+    if arrays.key is None:
+        return next(compute([range(count)]))[0]
+    key = digest(arrays.key, settings, weights_digest(module), mirrored, device, torch.__version__)
+    shape = (count, *run(range(1)).shape[1:])
+    return cached_rows("features", key, shape, np.dtype(np.float32), size * 8, compute)[0]

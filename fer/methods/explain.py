@@ -1,0 +1,120 @@
+"""What a model looks at: accuracy with a segment hidden, and Grad-CAM."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from fer.core.cache import Chunk, cached_rows, digest
+from fer.core.method import Method, Model, Prepared
+from fer.core.recipe import Arrays
+from fer.core.segments import SEGMENTS, pixel_slices
+from fer.evaluation.jobs import Job
+from fer.evaluation.loop import Outcome
+from fer.features.base import as_tensor, to_channels_first
+from fer.methods.network import NetworkModel
+
+MAP_SIDE = 28
+_BATCH = 32
+
+
+def hide(rows: np.ndarray, segment: str) -> np.ndarray:
+    """Return rows with a segment filled by its mean colour, or with no motion in it."""
+    hidden = np.array(rows)
+    part = hidden[..., *pixel_slices(SEGMENTS[segment], *rows.shape[-3:-1]), :]
+    part[...] = part.mean((-3, -2), keepdims=True) if rows.dtype == np.uint8 else 0
+    return hidden
+
+
+def _hidden_arrays(arrays: Arrays, segment: str) -> Arrays:
+    def compute(chunks: Sequence[range]) -> Iterator[Chunk]:
+        return ((hide(arrays.data[c.start : c.stop], segment), None) for c in chunks)
+
+    key = digest(arrays.key, SEGMENTS[segment])
+    data, _ = cached_rows("faces", key, arrays.data.shape, arrays.data.dtype, 256, compute)
+    return Arrays(data, arrays.recipe, key)
+
+
+def grad_cam(network: nn.Module, inputs: Tensor, labels: Tensor) -> np.ndarray | None:
+    """Return a map per input, peaking at 1, at the last convolution that has spatial extent.
+
+    None if the network has no such layer (Selvaraju et al., 2017).
+    """
+    maps: list[Tensor] = []
+
+    def keep(_: nn.Module, __: Any, output: Tensor) -> Tensor:
+        if output.shape[-1] > 1 and len(output) == len(inputs):
+            maps.append(output)
+        return output.clone()  # an in-place ReLU may follow
+
+    layers = [module for module in network.modules() if isinstance(module, nn.Conv2d)]
+    hooks = [layer.register_forward_hook(keep) for layer in layers]
+    try:
+        with torch.enable_grad():
+            evidence = network(inputs.requires_grad_()).gather(1, labels[:, None]).sum()
+    finally:
+        for hook in hooks:
+            hook.remove()
+    if not maps or not evidence.requires_grad:
+        return None
+    (gradient,) = torch.autograd.grad(evidence, maps[-1])
+    heat = (gradient.mean((2, 3), keepdim=True) * maps[-1].detach()).sum(1, keepdim=True).relu()
+    heat = interpolate(heat, (MAP_SIDE, MAP_SIDE), mode="bilinear")[:, 0]
+    return (heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)).cpu().numpy()
+
+
+class Explainer:
+    """Probes a fitted model on its test rows. Nothing that it finds reaches training."""
+
+    def __init__(self, method: Method, prepared: Prepared, labels: np.ndarray, inputs: Any) -> None:
+        self.labels, self.rows = labels, prepared[method.recipes[0]].data
+        self.variants = {"none": inputs} | {
+            segment: method.encode(
+                {r: _hidden_arrays(prepared[r], segment) for r in method.recipes}
+            )
+            for segment in SEGMENTS
+        }
+
+    def __call__(self, model: Model, rows: np.ndarray) -> dict[str, Any]:
+        labels = self.labels[rows]
+        hits = {
+            segment: int((model.scores(inputs, rows).argmax(1) == labels).sum())
+            for segment, inputs in self.variants.items()
+        }
+        heat: dict[str, Any] = defaultdict(float)
+        if isinstance(model, NetworkModel):
+            for at in range(0, len(rows), _BATCH):
+                part = slice(at, at + _BATCH)
+                inputs = to_channels_first(as_tensor(self.rows[rows[part]], model.device))
+                maps = grad_cam(model.network, inputs, as_tensor(labels[part], model.device))
+                for label, one in zip(labels[part], () if maps is None else maps, strict=False):
+                    heat[str(label)] += one
+        return {
+            "hits": hits,
+            "heat": {k: v.astype(float).round(3).tolist() for k, v in heat.items()},
+        }
+
+
+def explanations(
+    outcomes: Mapping[str, Outcome], jobs: Sequence[Job], labels: np.ndarray, classes: int
+) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """Pool the probes over folds into a run's `occlusion` and `attention`."""
+    counts, attention = [], {}
+    tested = np.bincount(np.concatenate([labels[job.test] for job in jobs]), minlength=classes)
+    for name, outcome in outcomes.items():
+        heat = np.zeros((classes, MAP_SIDE, MAP_SIDE))
+        for job, result in zip(jobs, outcome.results, strict=True):
+            probe = result["probe"]
+            counts += [(name, job.seed, *pair, len(job.test)) for pair in probe["hits"].items()]
+            for label, values in probe["heat"].items():
+                heat[int(label)] += values
+        if heat.any():
+            attention[name] = heat / np.maximum(tested, 1)[:, None, None]
+    table = pd.DataFrame(counts, columns=["method", "seed", "segment", "hits", "samples"])
+    pooled = table.groupby(["method", "seed", "segment"], sort=False).sum()
+    return (pooled["hits"] / pooled["samples"]).rename("accuracy").reset_index(), attention

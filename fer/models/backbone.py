@@ -1,0 +1,127 @@
+"""AlexNet or any timm network, with its own resizing and normalisation."""
+
+from typing import Self
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from fer.core.errors import unknown
+from fer.core.settings import Settings
+from fer.features.base import Feature
+from fer.models.alexnet import AlexNet
+from fer.models.weights import load_weights
+
+ALEXNETS = ("alexnet", "alexnet2012")
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+
+class BackboneSettings(Settings):
+    """How a backbone sees a face.
+
+    Attributes:
+        weights: `imagenet`, `none` or a file.
+        layer: The AlexNet stage whose output is used.
+        resolution: The side of the backbone's input; by default, what it was pretrained on.
+        grey: Whether colour is removed first, for a model trained on grey images.
+    """
+
+    weights: str | None = "imagenet"
+    layer: int = 5
+    resolution: int | None = Field(None, ge=16, le=1024)
+    grey: bool = False
+
+    @property
+    def pretrained(self) -> bool:
+        return self.weights is not None and self.weights.lower() != "none"
+
+
+def resize(images: Tensor, side: int) -> Tensor:
+    """Resize a batch to a square, smoothing where it shrinks."""
+    if images.shape[-2:] == (side, side):
+        return images
+    shrinks = images.shape[-1] > side
+    return interpolate(images, (side, side), mode="bilinear", antialias=bool(shrinks))
+
+
+def is_timm_model(name: str) -> bool:
+    """Tell whether timm itself defines `name`. Names such as `hf-hub:...` would fetch a config."""
+    import timm
+
+    return timm.is_model(name) and (
+        "." not in name or name in timm.list_pretrained(f"{name.split('.')[0]}*")
+    )
+
+
+class Backbone(Feature):
+    """Images or flow to an embedding: AlexNet's maps row by row, or timm's pooled vector."""
+
+    views = ("apex", "difference", "flow")
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, settings: BackboneSettings, flow: bool, load: bool) -> None:
+        super().__init__()
+        self.flow, self.grey = flow, settings.grey and not flow
+        self.body: nn.Module
+        if name in ALEXNETS:
+            self.body = AlexNet(settings.layer, original=name == "alexnet2012")
+            config = {**_IMAGENET, "input_size": (224,)}
+            self.side = settings.resolution or 224
+        else:
+            import timm
+
+            if not is_timm_model(name):
+                raise unknown("backbone", name, [*ALEXNETS, *_similar_timm_models(name)])
+            self.body = timm.create_model(name, pretrained=False, num_classes=0)
+            config = self.body.pretrained_cfg  # type: ignore[assignment]
+            self.side = settings.resolution or config["input_size"][-1]  # type: ignore[assignment]
+        if load and settings.pretrained:
+            load_weights(self.body, name, str(settings.weights))
+        self.body.to(memory_format=torch.channels_last)  # faster on CPUs and tensor cores alike
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(config["std"]).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.grey:
+            red, green, blue = images.split(1, dim=1)
+            images = 0.299 * red + 0.587 * green + 0.114 * blue
+        images = resize(images, self.side)
+        if not self.flow:  # flow is already centred, with a spread near 1
+            images = (images - self.mean) / self.std
+        out = self.body(images)
+        return out.permute(0, 2, 3, 1).flatten(2) if out.ndim == 4 else out[:, None]
+
+    def stages(self) -> list[list[nn.Module]]:
+        """Return the parts that can be frozen one by one, from the input onwards."""
+        if isinstance(self.body, AlexNet):
+            return [[convolution] for convolution in self.body.stages()]
+        from timm.models import group_modules
+
+        matcher = self.body.group_matcher(coarse=True)  # type: ignore[operator]
+        groups = group_modules(self.body, matcher, output_values=True)
+        return [groups[index] for index in sorted(groups)]
+
+    def freeze(self, stages: int | None) -> None:
+        """Fix the first `stages`, or everything, batch-norm statistics included."""
+        parts = [self.body] if stages is None else [m for s in self.stages()[:stages] for m in s]
+        for part in parts:
+            part.requires_grad_(False)
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.body.modules():
+            weights = list(module.parameters())
+            if weights and not any(weight.requires_grad for weight in weights):
+                module.eval()
+        return self
+
+
+def _similar_timm_models(name: str) -> list[str]:
+    from difflib import get_close_matches
+
+    import timm
+
+    return get_close_matches(name, timm.list_models(), n=5) or ["resnet18"]

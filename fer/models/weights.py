@@ -1,0 +1,70 @@
+"""Pretrained weights for a backbone: from a file, torchvision or timm. Never a silent default."""
+
+import pickle
+from functools import cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from fer.core.errors import UserError
+
+_ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
+_OR_FROM_SCRATCH = "To train a network from scratch, pass --set weights=none."
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """Read a `.safetensors` or PyTorch file of tensors, running no code from it."""
+    if not path.is_file():
+        raise UserError(f"no such weights file: {path}", "Give a file, `imagenet` or `none`.")
+    try:
+        if path.suffix.lower() == ".safetensors":
+            return load_file(path)
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, IndexError, KeyError):
+        raise UserError(
+            f"{path} is damaged, or holds more than plain tensors",
+            "Give a .safetensors file, or one written by torch.save(model.state_dict()).",
+        ) from None
+
+
+@cache
+def imagenet_weights(backbone: str) -> dict[str, Tensor]:
+    """Download, once, the weights that torchvision or timm publishes for a backbone."""
+    if backbone == "alexnet2012":
+        raise UserError(
+            "there are no published weights for the 2012 AlexNet in this form",
+            f"Pass --set weights=FILE. {_OR_FROM_SCRATCH}",
+        )
+    try:
+        if backbone == "alexnet":
+            # torchvision's own address and cache, without the second that importing it takes.
+            return torch.hub.load_state_dict_from_url(
+                _ALEXNET_URL, map_location="cpu", check_hash=True, weights_only=True
+            )
+        import timm
+
+        return timm.create_model(backbone, pretrained=True, num_classes=0).state_dict()
+    except Exception as error:  # each download client has errors of its own
+        source = _ALEXNET_URL if backbone == "alexnet" else f"huggingface.co/timm ({backbone})"
+        raise UserError(
+            f"can't get the ImageNet weights of {backbone}: {str(error).splitlines()[0]}",
+            f"Download them from {source} on a machine that can, and pass --set weights=FILE.",
+            _OR_FROM_SCRATCH,
+        ) from None
+
+
+def load_weights(body: nn.Module, backbone: str, weights: str) -> None:
+    """Fill every tensor of `body`. The source may hold more, such as a classifier."""
+    source = imagenet_weights(backbone) if weights == "imagenet" else read_weights(Path(weights))
+    source = source.get("state_dict", source) if isinstance(source, dict) else {}  # type: ignore[assignment]
+    wanted = {k: v for k, v in body.state_dict().items() if not k.endswith("num_batches_tracked")}
+    if wrong := [k for k, v in wanted.items() if getattr(source.get(k), "shape", None) != v.shape]:
+        raise UserError(
+            f"{weights} doesn't hold weights for {backbone}",
+            f"missing or of another shape: {', '.join(wrong[:4])}",
+            "With several backbones, name the method too: --set METHOD.weights=FILE.",
+        )
+    body.load_state_dict({key: source[key] for key in wanted}, strict=False)

@@ -1,0 +1,183 @@
+"""Running an experiment's methods through the fold loop, and assembling the run."""
+
+import platform
+import shlex
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from fer.core.cache import digest
+from fer.core.errors import unknown
+from fer.core.method import Method, Task
+from fer.core.progress import log
+from fer.core.run import Run, RunInfo
+from fer.core.samples import Problem, Samples
+from fer.core.settings import Document
+from fer.core.version import __version__
+from fer.evaluation.duplicates import find_duplicates, same_image_groups
+from fer.evaluation.jobs import Annotations, Job, plan_jobs
+from fer.evaluation.loop import Outcome, run_method, stored_outcome
+from fer.evaluation.metrics import summarise
+from fer.evaluation.results import fold_infos, method_info, predictions_table
+from fer.evaluation.splits import Scheme, has_official_split, official_rows
+from fer.evaluation.spread import Spread
+from fer.methods.catalog import build_method, configure
+from fer.methods.devices import gpu_count, resolve_device
+from fer.methods.documents import leaves
+from fer.methods.explain import Explainer, explanations
+from fer.methods.recipes import RECIPE_KEYS
+from fer.methods.stored import Finished, StoredModel, portable
+from fer.methods.transfer import open_model
+from fer.prepare.corpus import prepare_corpus, require_usable
+from fer.reporting.page import write_report
+from fer.workflows.experiment import Experiment
+from fer.workflows.provenance import refuse_seen
+from fer.workflows.run_folder import RunFolder
+
+_LIBRARIES = ("torch", "timm", "scikit-learn", "scikit-image", "numpy")
+
+
+class Comparison:
+    """Built methods, prepared data and planned folds. Building it finds the user's mistakes."""
+
+    def __init__(self, experiment: Experiment, samples: Samples, sources: list[str]) -> None:
+        self.experiment, self.samples = experiment, samples
+        self.device = resolve_device(experiment.device)
+        self.classes, self.problems = samples.classes, list[Problem]()
+        self.documents: dict[str, Document]
+        self.methods: dict[str, Method]
+        if experiment.model:
+            self._open_finished(experiment.model)
+        else:
+            self.documents = configure(experiment.documents(samples.kind), experiment.set)
+            task = Task(samples.kind, samples.input, samples.classes, self.device)
+            self.methods = {n: build_method(n, one, task) for n, one in self.documents.items()}
+        recipes = [recipe for method in self.methods.values() for recipe in method.recipes]
+        self.corpus = prepare_corpus(samples, recipes, sources)
+        require_usable(self.corpus, experiment.skip_unusable)
+        self.groups = same_image_groups(self.corpus.digests)
+        self.scheme, self.jobs = self._plan()
+        self._audit()
+
+    def _open_finished(self, model: str) -> None:
+        experiment, samples = self.experiment, self.samples
+        for key in experiment.set.keys() - RECIPE_KEYS:
+            raise unknown("setting for a finished model", key, RECIPE_KEYS)
+        own = experiment.methods[0] if experiment.methods else None
+        stored = StoredModel(
+            open_model(model), model, self.device, own, samples.kind, samples.input, experiment.set
+        )
+        finished = Finished(stored, samples.classes, experiment.restrict)
+        self.classes, name = finished.classes, Path(model).stem
+        self.documents, self.methods = {name: stored.info.architecture}, {name: finished}
+        if finished.unknown:
+            lacking = ", ".join(finished.unknown)
+            self._warn(f"the model lacks the classes {lacking}; their samples count as errors")
+
+    def _warn(self, message: str) -> None:
+        log.warning("warning: %s", message)
+        self.problems.append(Problem("note", message))
+
+    def _plan(self) -> tuple[Scheme, list[Job]]:
+        experiment, samples, rows = self.experiment, self.samples, self.corpus.usable
+        split = None if experiment.split is None else str(experiment.split)
+        if experiment.model and split in (None, "official"):
+            if split or has_official_split(samples):
+                tested, scheme = official_rows(samples, rows)[1], Scheme("official")
+            else:
+                tested, scheme = rows, Scheme("none")
+            return scheme, [Job(0, "test", rows[:0], tested, 0)]
+        if not experiment.model:
+            samples.require_two_classes(rows)
+        scheme = Scheme.parse(split, samples)
+        return scheme, plan_jobs(scheme, samples, rows, experiment.seed_list, self.groups)
+
+    def _audit(self) -> None:
+        """Refuse models that saw test data, and note what else bears on the scores."""
+        samples, rows = self.samples, self.corpus.usable
+        tested = np.unique(np.concatenate([job.test for job in self.jobs]))
+        self.copies = tested[:0]
+        if self.scheme.kind == "official":
+            trained = official_rows(samples, rows)[0]
+            self.copies = tested[np.isin(self.groups[tested], self.groups[trained])]
+        used = [leaf.get("from") for one in self.documents.values() for leaf in leaves(one)]
+        for model in [self.experiment.model] if self.experiment.model else set(used) - {None}:
+            refuse_seen(open_model(model), model, self.corpus, tested, self.copies)
+        duplicates = find_duplicates(samples, self.groups, rows)
+        self.problems += duplicates
+        if len(self.copies):
+            self._warn(f"{len(self.copies)} test images also occur in the official training part")
+        elif any(job.withheld for job in self.jobs):
+            self._warn("some images are duplicates; no fold trains on a copy of its test images")
+        elif duplicates:
+            self._warn(f"{len(duplicates)} images are duplicates; `fer check` lists them")
+        if not self.experiment.model:
+            labels = samples.labels
+            unseen = {c for j in self.jobs for c in np.setdiff1d(labels[j.test], labels[j.train])}
+            for name in (samples.classes[label] for label in sorted(unseen)):
+                self._warn(f"a fold tests the class '{name}' and has none to train on")
+
+    def run(self, folder: RunFolder, samples_key: str, **place: Any) -> Run | None:
+        """Do this process's folds; then, if none is lacking, write and return the run."""
+        spread = Spread(gpus=gpu_count(self.device), **place)
+        annotations, arrays = Annotations.of(self.samples), self.corpus.arrays
+        stores = {name: folder.store(name, self.device) for name in self.methods}
+        for name, method in self.methods.items():
+            probe = partial(Explainer, method, arrays, self.samples.labels)
+            explain = probe if self.experiment.explain else None
+            run_method(name, method, arrays, annotations, self.jobs, stores[name], spread, explain)
+        with folder.lock():
+            stored = {n: stored_outcome(m, self.jobs, stores[n]) for n, m in self.methods.items()}
+            outcomes = {name: outcome for name, outcome in stored.items() if outcome}
+            if len(outcomes) < len(stored):
+                log.info("this shard is done; the last one to finish writes the results")
+                return None
+            run = self._assemble(folder.path, samples_key, outcomes)
+            run.save()
+            write_report([run], folder.path / "report.html")
+            folder.mark_finished()
+        return run
+
+    def _assemble(self, path: Path, samples_key: str, outcomes: dict[str, Outcome]) -> Run:
+        samples, jobs, classes = self.samples, self.jobs, list(self.classes)
+        predictions = predictions_table(samples, classes, jobs, outcomes)
+        metrics = summarise(predictions, classes)
+        copies = predictions["sample"].isin([samples.rows[row].id for row in self.copies])
+        if copies.any():
+            for name, scores in summarise(predictions[~copies], classes).items():
+                metrics[name]["without_duplicates"] = scores
+        used = np.unique(np.concatenate([rows for job in jobs for rows in (job.train, job.test)]))
+        info = RunInfo(
+            dataset=samples.name,
+            protocol=samples.protocol,
+            split=str(self.scheme),
+            input=samples.input,
+            shares_subjects=self.scheme.shares_subjects(samples),
+            synthetic=samples.synthetic,
+            classes=classes,
+            samples=len(used),
+            subjects=len(set(samples.people[used].tolist()) - {""}),
+            samples_key=digest(samples_key, sorted(samples.rows[r].id for r in self.corpus.usable)),
+            seeds=sorted({job.seed for job in jobs}),
+            device=self.device,
+            command=shlex.join(["fer", "evaluate", "--config", str(path / "config.yaml")]),
+            versions={
+                "fer-lab": __version__,
+                "python": platform.python_version(),
+                "opencv": cv2.__version__,
+            }
+            | {name: version(name) for name in _LIBRARIES},
+            folds=fold_infos(samples, jobs),
+            methods={
+                n: method_info(portable(self.documents[n]), jobs, outcomes[n]) for n in outcomes
+            },
+            problems=self.corpus.problems + self.problems,
+        )
+        if not self.experiment.explain:
+            return Run(path, info, predictions, metrics)
+        found = explanations(outcomes, jobs, samples.labels, len(classes))
+        return Run(path, info, predictions, metrics, *found)

@@ -1,0 +1,78 @@
+"""A run's folder: one experiment owns it, and only that one resumes in it."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from fer.core.cache import digest, read_checked, write_checked
+from fer.core.errors import UserError
+from fer.methods.fingerprint import file_digest
+
+_RESULTS = ("predictions.csv", "metrics.json", "run.json", "occlusion.csv", "attention.json")
+_OUTPUTS = (*_RESULTS, "config.yaml", "report.html")
+
+
+def safe_name(text: str) -> str:
+    return re.sub(r"[^\w+.]+", "-", text).strip("-.")
+
+
+def default_folder(corpus: str, methods: Sequence[str], key: str) -> Path:
+    chosen = methods[0] if len(methods) == 1 else f"{len(methods)}-methods"
+    return Path("runs") / f"{safe_name(corpus)[:40]}-{safe_name(chosen)[:40]}-{key[:8]}"
+
+
+class RunFolder:
+    """Holds the results, and each finished fold under `folds/KEY`, where KEY names the owner."""
+
+    def __init__(self, path: Path, key: str) -> None:
+        self.path, self.key = path, key
+        self._folds = path / "folds"
+
+    def lock(self) -> FileLock:
+        return FileLock(self._folds / "lock")
+
+    def refuse_if_taken(self, overwrite: bool) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"{self.path} is a file", "Name a folder with --out.")
+        # Looked for first, because another shard of this run writes them after its claim.
+        has_results = any((self.path / name).exists() for name in _OUTPUTS)
+        owners = {owner.name for owner in self._owners()}
+        if not overwrite and owners != {self.key} and (owners or has_results):
+            raise UserError(
+                f"{self.path} holds the results of other settings, data or another release",
+                "Choose another folder with --out, or pass --overwrite to replace them.",
+            )
+
+    def _owners(self) -> list[Path]:
+        return list(self._folds.glob("[0-9a-f]" * len(self.key)))
+
+    def claim(self, overwrite: bool) -> None:
+        """Take the folder. An unfinished run of the same experiment carries on in any case."""
+        self.refuse_if_taken(overwrite)
+        self._folds.mkdir(parents=True, exist_ok=True)
+        with self.lock():
+            self.refuse_if_taken(overwrite)
+            if overwrite and (self._owners() != [self._folds / self.key] or self.is_finished()):
+                for name in _OUTPUTS:
+                    (self.path / name).unlink(missing_ok=True)
+                for old in self._owners():
+                    shutil.rmtree(old)
+            (self._folds / self.key).mkdir(exist_ok=True)
+
+    def store(self, method: str, device: str) -> Path:
+        """Return where a method's folds go. Those from another kind of device are never mixed in."""
+        return self._folds / self.key / f"{safe_name(method)[:40]}-{digest(method, device[:3])[:8]}"
+
+    def _checksums(self) -> dict[str, str]:
+        present = [name for name in _RESULTS if (self.path / name).is_file()]
+        return {name: file_digest(self.path / name) for name in present}
+
+    def mark_finished(self) -> None:
+        write_checked(self._folds / self.key / "finished.json", self._checksums())
+
+    def is_finished(self) -> bool:
+        marked = read_checked(self._folds / self.key / "finished.json")
+        return marked == self._checksums() and (self.path / "report.html").is_file()
