@@ -46,6 +46,13 @@ _SAMM = {
     "Surprise": ("surprise", 2),
     "Contempt": ("contempt", 7),
 }
+_CASME2_HEADER = (
+    "Subject,Filename,,OnsetFrame,ApexFrame,OffsetFrame,,Action Units,Estimated Emotion"
+)
+_SAMM_HEADER = (
+    "Subject,Filename,Inducement Code,Onset Frame,Apex Frame,Offset Frame,Duration,Micro,"
+    "Action Units,Estimated Emotion,Objective Classes,Notes"
+)
 _SMIC = {
     "negative": ("disgust", "ne"),
     "positive": ("happiness", "po"),
@@ -78,20 +85,8 @@ def write_casme2(
 ) -> Path:
     """Write `takes` clips of each subject and class (5), the coding sheet and objective classes."""
     size = round(640 * scale), round(480 * scale)
-    coding = [
-        [
-            "Subject",
-            "Filename",
-            None,
-            "OnsetFrame",
-            "ApexFrame",
-            "OffsetFrame",
-            None,
-            "Action Units",
-            "Estimated Emotion",
-        ]
-    ]
-    objective = [["Subject", "Filename", "Objective Class"]]
+    coding: list[Sequence[object]] = [[name or None for name in _CASME2_HEADER.split(",")]]
+    objective: list[Sequence[object]] = [["Subject", "Filename", "Objective Class"]]
     for number, person, rng in _people(root, subjects, (seed, 1)):
         for take, (episode, label) in product(range(1, takes + 1), enumerate(_CASME2, 1)):
             expression, group = _CASME2[label]
@@ -116,22 +111,7 @@ def write_samm(
     """Write `takes` grey clips of each subject and class (5), and the sheet with its title rows."""
     size = round(960 * scale), round(650 * scale)
     rows: list[Sequence[object]] = [["Synthetic clips in the layout of SAMM"], *[[]] * 12]
-    rows.append(
-        [
-            "Subject",
-            "Filename",
-            "Inducement Code",
-            "Onset Frame",
-            "Apex Frame",
-            "Offset Frame",
-            "Duration",
-            "Micro",
-            "Action Units",
-            "Estimated Emotion",
-            "Objective Classes",
-            "Notes",
-        ]
-    )
+    rows.append(_SAMM_HEADER.split(","))
     for number, person, rng in _people(root, subjects, (seed, 2)):
         for take, (stimulus, label) in product(range(1, takes + 1), enumerate(_SAMM, 1)):
             expression, group = _SAMM[label]
