@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 
 from fer.core.errors import UserError
@@ -14,6 +15,7 @@ from fer.core.files import is_video
 from fer.core.samples import Problem
 from fer.datasets.labels import one_spelling, subject_key
 from fer.datasets.sheets import NO_VALUE, Columns, Row, Sheet, plain, read_sheet, some
+from fer.datasets.tree import children
 
 PATH = {
     "path": ("path", "filepath", "imagepath", "videopath", "file", "filename", "image", "video")
@@ -134,6 +136,7 @@ def all_or_none(sheet: Sheet, column: str) -> list[str]:
         raise UserError(
             f"{blank[0].file}: no {column} in row {some(row.line for row in blank)}",
             f"Give every row its {column}, or none: a guess could put a person on both sides.",
+            "Unmerge merged cells, and delete rows of totals or remarks.",
         )
     return cells
 
@@ -178,8 +181,8 @@ class _Finder:
             return path, found
         if folder not in self._listings:
             self._listings[folder] = defaultdict(list)
-            for child in folder.iterdir() if _what_is(folder) == "folder" else ():
-                self._listings[folder][_loosely(child.name)].append(child.name)
+            for child in chain(*children(folder)) if _what_is(folder) == "folder" else ():
+                self._listings[folder][_loosely(child)].append(child)
         alike = self._listings[folder].get(_loosely(name), [])
         return (folder / alike[0], _what_is(folder / alike[0])) if len(alike) == 1 else (path, "")
 

@@ -65,9 +65,19 @@ def _kind(entry: Entry, frames: int, fps: float | None) -> str:
         return kind_of(row)
     if row["label"].lower()[:5] in ("micro", "macro"):
         return row["label"].lower()[:5]
-    if fps is None:
+    if not (fps := fps or (_recorded_fps(entry.path) if entry.found == "video" else None)):
         raise row.error(
             "nothing says whether this is a micro- or a macro-expression",
             "Add a `kind` column (micro or macro), or an `fps` column so that the length decides.",
         )
     return "micro" if frames / fps <= MICRO_SECONDS else "macro"
+
+
+def _recorded_fps(video: Path) -> float | None:
+    import av
+
+    try:
+        with av.open(str(video.absolute()), options={"protocol_whitelist": "file"}) as container:
+            return float(container.streams.video[0].average_rate or 0)
+    except (av.FFmpegError, IndexError):
+        return None

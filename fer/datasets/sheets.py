@@ -26,7 +26,7 @@ NO_VALUE = frozenset(
 Columns = Mapping[str, Sequence[str]]
 Grid = Iterable[Sequence[str]]
 
-_NUMBER = re.compile(r"[-+]?\d{1,12}([.,]\d+)?")
+_NUMBER = re.compile(r"[-+]?\d{1,12}([.,]\d+)?([eE][-+]?0?\d)?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 

@@ -11,6 +11,9 @@ from fer.core.files import is_clutter
 from fer.core.samples import Problem
 from fer.datasets.sheets import SHEET_SUFFIXES, plain, some
 
+_SYSTEM_FOLDERS = frozenset({"lost+found", "System Volume Information", "$RECYCLE.BIN"})
+_ARCHIVE = r".*\.(zip|rar|7z|tar|tgz|tar\.gz)"
+
 
 def children(folder: Path) -> tuple[list[str], list[str]]:
     """Return the sorted names of a folder's sub-folders and files, without clutter."""
@@ -19,7 +22,7 @@ def children(folder: Path) -> tuple[list[str], list[str]]:
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if not is_clutter(entry.name) and entry.name != "lost+found":
+                if not is_clutter(entry.name) and entry.name not in _SYSTEM_FOLDERS:
                     (folders if entry.is_dir() else files).append(entry.name)
     except OSError as error:
         raise UserError(f"can't list the folder {error.filename}: {error.strerror}") from None
@@ -38,6 +41,8 @@ class Tree:
 
     def __init__(self, roots: Sequence[Path], unopened: str | None = None) -> None:
         self.named = [root for root in roots if root.is_file()]
+        if packed := [file for file in self.named if re.fullmatch(_ARCHIVE, file.name, re.I)]:
+            raise UserError(f"{packed[0]} is an archive", "Unpack it, and name the folder.")
         folders = [root for root in roots if root.is_dir()] or [f.parent for f in self.named]
         # Absolute, because the names of the folders above a clip tell which one it is.
         self.roots = sorted({Path(os.path.abspath(folder)) for folder in folders})  # noqa: PTH100
@@ -98,12 +103,14 @@ class Tree:
         message = f"{title}: {chosen.name}"
         if others := [path for path in found if path != chosen]:
             message += f" in {chosen.parent}; to read {some(others)} instead, add it as a root"
+        if self.named and chosen not in self.named:
+            message += f" ({some(file.name for file in self.named)} is not named like {example})"
         problems.append(Problem("note", message))
         return chosen
 
     def lacks(self, what: str, example: str) -> UserError:
         """Return the error for a part of a download that is not there."""
-        archives = [path.name for path, _ in self.files(r".*\.(zip|rar|7z|tar|tgz|tar\.gz)")]
+        archives = [path.name for path, _ in self.files(_ARCHIVE)]
         return UserError(
             f"no {what} under {some(self.roots)}",
             f"looked for: {example}",

@@ -90,6 +90,8 @@ def test_what_a_download_lacks_is_named(casme2, workbook, tmp_path_factory):
     sheet = workbook(packed / "CASME2-coding-20140508.xlsx", CODING)
     with pytest.raises(UserError, match=r"(?s)no CASME II frames.*Unpack Cropped\.zip"):
         read("casme2", [packed])
+    with pytest.raises(UserError, match="is an archive"):
+        read("casme2", [packed / "Cropped.zip"])
     workbook(sheet, [*CODING, [*CODING[1][:-1], "hapiness"]])
     with pytest.raises(UserError, match="row 6: unknown emotion 'hapiness'"):
         read("casme2", [packed])

@@ -1,3 +1,4 @@
+import av
 import pytest
 
 from fer.core.errors import UserError
@@ -68,6 +69,16 @@ def test_the_label_may_give_the_kind(intervals):
     assert (video.fps, video.events) == (None, (Interval(1, 99, "micro"),))
 
 
+def test_a_video_file_gives_the_frame_rate_that_decides_the_kind(intervals, tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("mpeg4", rate=50, width=16, height=16)
+        for _ in range(5):
+            container.mux(stream.encode(av.VideoFrame(16, 16, "yuv420p")))
+        container.mux(stream.encode())
+    (video,) = intervals("path,onset,offset\na.mp4,1,25\na.mp4,101,126\n").videos
+    assert [event.kind for event in video.events] == ["micro", "macro"]
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
@@ -76,6 +87,7 @@ def test_the_label_may_give_the_kind(intervals):
         ("a.mp4,1,5,30,blink", "neither micro nor macro"),
         ("a.mp4,1,5,30,\na.mp4,7,9,25,", "another fps"),
         ("quiet,1,5,,", "Add a `kind` column"),
+        ("a.mp4,1,5,,", "Add a `kind` column"),
         ("still.png,1,5,30,", "neither a video nor"),
     ],
 )
