@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fer.prepare.regions import IS_EYE, POSITIONS, REGION_OF
+from fer.prepare.paths import running_median
+from fer.prepare.regions import IS_EYE, NEAR_EYES, REGION_OF
 
-NEAR_EYES = POSITIONS[:, 1] < 0.55
 BLINK_SECONDS = 0.4
 _LID_PIXELS = 2.0  # the motion that a unit change in an eye's log contrast counts as
 _LEAST_PIXELS = 0.4
@@ -19,9 +19,9 @@ def without_blinks(patches: np.ndarray, eyes: np.ndarray, longest: int) -> np.nd
         longest: The longest blink, in steps.
     """
     lids = np.concatenate([patches[:, IS_EYE], _LID_PIXELS * eyes], axis=1)
-    closure = departure(lids, longest).max(axis=1)
+    closure = _departure(lids, longest).max(axis=1)
     # A brow that moves takes the eye along, but less far than it goes itself.
-    brows = np.sort(departure(patches[:, REGION_OF == "brows"], longest), axis=1)[:, -3]
+    brows = np.sort(_departure(patches[:, REGION_OF == "brows"], longest), axis=1)[:, -3]
     blinking = closure > np.maximum(_LEAST_PIXELS, 1.5 * brows)
     margin = np.ones(2 * max(round(longest / 8), 1) + 1)
     blinking = np.convolve(blinking, margin)[len(margin) // 2 :][: len(blinking)] > 0
@@ -34,16 +34,6 @@ def without_blinks(patches: np.ndarray, eyes: np.ndarray, longest: int) -> np.nd
     return bridged
 
 
-def running_median(paths: np.ndarray, reach: int) -> np.ndarray:
-    """Return the median over `reach` steps before and after each time, the first axis."""
-    from scipy.ndimage import median_filter
-
-    # SciPy is far quicker on one long row, so the padded paths are laid end to end.
-    rows = np.pad(paths.reshape(len(paths), -1).T, ((0, 0), (reach, reach)), mode="symmetric")
-    medians = median_filter(rows.ravel(), 2 * reach + 1).reshape(rows.shape)
-    return medians[:, reach : reach + len(paths)].T.reshape(paths.shape)
-
-
-def departure(paths: np.ndarray, longest: int) -> np.ndarray:
+def _departure(paths: np.ndarray, longest: int) -> np.ndarray:
     """Return how far each path strays, for up to `longest` steps, from where it usually is."""
     return np.linalg.norm(paths - running_median(paths, longest), axis=2)
