@@ -106,9 +106,8 @@ class Bootstrap:
         for a, b in combinations(range(len(self._seeds)), 2):
             difference, variance, freedom = self._contrast(metric, [a, b], [1, -1])
             p = float(np.interp(abs(difference) / np.sqrt(variance), *t_table(freedom)))
-            # However alike their differences, k units can't beat the sign test's 2 / 2**k.
             differing = int((abs(self._signatures[a] - self._signatures[b]) > 1e-9).sum())
-            tests.append((a, b, difference, max(p, min(2 * 0.5**differing, 1))))
+            tests.append((a, b, difference, max(p, least_p(differing))))
         corrected = holm(np.array([test[-1] for test in tests])).tolist()
         return [Difference(*test, p) for test, p in zip(tests, corrected, strict=True)]
 
@@ -123,6 +122,11 @@ class Bootstrap:
         freedom = variance**2 / ((variance - luck) ** 2 / self._freedom + luck**2 / seed_freedom)
         score = float(self._means[metric][methods] @ signs)
         return score, variance, np.clip(freedom, 1, self._freedom)
+
+
+def least_p(units: int) -> float:
+    """Return the sign test's smallest p. No test may claim more, however alike the differences."""
+    return min(2 * 0.5**units, 1)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

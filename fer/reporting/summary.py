@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from fer.evaluation.metrics import scores
-from fer.evaluation.statistics import ALPHA
+from fer.evaluation.statistics import ALPHA, least_p
 from fer.reporting.groups import METRIC_NAMES, RANKED_BY, Entry, Group, counted, majority_floor
 from fer.reporting.published import megc2019, rafd2013
 from fer.reporting.table import Cell, Column, Row, Table, cells, with_spread
@@ -50,7 +50,10 @@ def _finding(group: Group) -> str:
 def pairing_note(group: Group) -> str:
     pairs = len(group.differences)
     correction = f", Holm-corrected for all {pairs:,} pairs" if pairs > 1 else ""
-    return f"Paired tests by {group.unit_name} at p < {ALPHA}{correction}."
+    note = f"Paired tests by {group.unit_name} at p < {ALPHA}{correction}."
+    if pairs * least_p(len(group.units)) >= ALPHA:
+        note += f" With {len(group.units)} {group.unit_name}s, no difference could pass."
+    return note
 
 
 def _scores(group: Group, intervals: Collection[str]) -> Table:
@@ -73,7 +76,7 @@ def _scores(group: Group, intervals: Collection[str]) -> Table:
     tests = [pairing_note(group)] if group.leaders else []
     bold = f"Bold: the highest {METRIC_NAMES[RANKED_BY]}, and those within noise of it."
     return Table(
-        f"{group.title}: {group.size}",
+        f"{group.title}; {group.size}",
         [METHOD, *map(Column, METRIC_NAMES.values()), *_COSTS],
         [rows, [floor_row]],
         [f"{_seeds_note(group)} {_interval_note(group)}", *tests],
@@ -114,7 +117,7 @@ def _per_corpus(group: Group) -> Iterator[Table]:
         rows = [row(e.name, [scores(e.corpus_counts[c]) for c in corpora]) for e in group.entries]
         floors = [majority_floor(group.entries[0].corpus_counts[corpus]) for corpus in corpora]
         yield Table(
-            f"{group.title}: by source corpus",
+            f"{group.title}; by source corpus",
             [METHOD, *(Column(name, corpus) for corpus in corpora for name in ("UF1", "UAR"))],
             [rows, [row(FLOOR, floors)]],
             caveats=group.caveats,
@@ -128,5 +131,5 @@ def _without_duplicates(group: Group) -> Iterator[Table]:
         if (clean := entry.run.metrics[entry.method].get("without_duplicates"))
     ]
     if rows:
-        title = f"{group.title}: without the test images that also occur in training"
+        title = f"{group.title}; without the test images that also occur in training"
         yield Table(title, [METHOD, *map(Column, METRIC_NAMES.values())], [rows], [], group.caveats)

@@ -33,6 +33,13 @@ def test_scores_without_duplicates_are_shown_where_the_run_has_them(make_run):
     assert last == ["a", "0.000", "0.000", "0.000"]
 
 
+def test_it_says_when_subjects_are_too_few_for_any_finding(make_run, samples):
+    few, enough = (table([make_run({"a": 1, "b": 0}, samples(subjects=n))]) for n in (5, 6))
+    assert "within noise" in few
+    assert "no difference could pass" in few
+    assert "beyond noise" in enough
+
+
 def test_one_subject_gets_no_interval_or_test(make_run, samples):
     text = table([make_run({"a": 1, "b": 0}, samples(subjects=1))])
     assert "No intervals or tests" in text

@@ -53,7 +53,7 @@ def tables(group: Group) -> Iterator[Table]:
         f"the published on {SAMPLES} of {SUBJECTS}."
     )
     yield Table(
-        f"{group.title}: beside published MEGC2019 scores",
+        f"{group.title}; beside published MEGC2019 scores",
         [Column(name) for name in ("Method", "UF1", "UAR", "Source")],
         [ours, *published.values()],
         _NOTES,

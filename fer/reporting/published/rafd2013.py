@@ -64,15 +64,16 @@ _COLUMNS = [
     Column("Training"),
     Column("Method"),
     Column("Published"),
-    Column("paper's split", "Ours"),
-    Column("ms/image", "Ours", "right"),
-    Column("LOSO", "Ours"),
+    Column("Ours, same split"),
+    Column("ms/image", align="right"),
+    Column("Ours, LOSO"),
 ]
 _NOTES = [
     "Source: Hernández-Travieso et al., BIOSIGNALS 2013, Tables 1 to 4 and section 6.3.3, on "
     f"{PAPER_IMAGES:,} frontal images. It reports each cell's best segment set and fuses its best "
     "classifiers, with no validation set described, so those were in effect chosen on test data.",
     "Ours use the segment set that the paper names; mean ± standard deviation over seeds. "
+    "Our times cover features and scoring, not finding the face. "
     "LOSO tests on new people and trains on all the others, whatever the first column says.",
 ]
 
