@@ -21,6 +21,8 @@ def optical_flow(
     if method == "dis":
         solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         solver.setFinestScale(0)  # the presets stop at half size, which blurs sub-pixel motion
+        solver.setPatchStride(4)
+        solver.setGradientDescentIterations(12)
         return solver.calc(first, second, None)
     if method == "farneback":
         return cv2.calcOpticalFlowFarneback(first, second, None, 0.5, 3, 15, 3, 5, 1.2, 0)

@@ -25,6 +25,7 @@ REGIONS = tuple(_LEFT_HALF)
 REGION_OF = np.array([region for region, _, _ in _PATCHES])
 POSITIONS = np.array([(x, y) for _, x, y in _PATCHES])
 IS_EYE = np.equal(REGION_OF, "eyes")
+NEAR_EYES = POSITIONS[:, 1] < 0.55
 _CELLS = 32
 
 

@@ -67,7 +67,7 @@ class Pose:
 
     def likeness(self, other: "Pose") -> float:
         """Return the correlation of the two faces' detail; near 1 when they are aligned."""
-        mine, theirs = (pose.fine * face_mask(SIDE) for pose in (self, other))
+        mine, theirs = (pose.fine * skin_mask(SIDE) for pose in (self, other))
         norm = cv2.norm(mine) * cv2.norm(theirs)
         return float(np.vdot(mine, theirs) / norm) if norm else 0.0
 

@@ -7,8 +7,8 @@ from fer.core.errors import UserError
 from fer.core.progress import log, progress
 from fer.prepare.video import Frame, Video, open_video
 from fer.spotting.events import Event
-from fer.spotting.excursions import find_events
 from fer.spotting.following import Step, follow
+from fer.spotting.peaks import find_events
 from fer.spotting.settings import SpotSettings
 from fer.spotting.signals import Window, windows
 

@@ -42,9 +42,12 @@ EXPRESSIONS: dict[str, tuple[int, ...]] = {
 }
 
 
-def perform(expression: str, strength: float, rng: np.random.Generator) -> dict[int, float]:
-    """Return one performance: its units vary in strength, and one unrelated unit stirs."""
-    stray = {int(rng.choice(list(_PULLS))): strength * rng.uniform(0, 0.45)}
+def perform(
+    expression: str, strength: float, rng: np.random.Generator, strays: int = 1
+) -> dict[int, float]:
+    """Return one performance: its units vary in strength, and some unrelated units stir."""
+    others = rng.choice(list(_PULLS), strays, replace=False).tolist()
+    stray = {unit: strength * rng.uniform(0, 0.6) for unit in others}
     return stray | {unit: strength * rng.uniform(0.4, 1.2) for unit in EXPRESSIONS[expression]}
 
 
