@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fer.workflows.export import export as export
     from fer.workflows.lightning import lightning_module as lightning_module
     from fer.workflows.predict import load as load
+    from fer.workflows.predict import predict as predict
     from fer.workflows.report import report as report
     from fer.workflows.spot import spot as spot
     from fer.workflows.stages import stages as stages
@@ -34,6 +35,7 @@ _HOMES = {
     **{name: f"fer.workflows.{name}" for name in _COMMANDS},
     **{f"{corpus}DataModule": "fer.training.datamodules" for corpus in _CORPORA},
     "load": "fer.workflows.predict",
+    "predict": "fer.workflows.predict",
     "lightning_module": "fer.workflows.lightning",
     "ExpressionModule": "fer.training.module",
     "Run": "fer.core.run",

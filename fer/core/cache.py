@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -99,3 +100,22 @@ def cached_rows(
                 write_checked(folder / f"{chunk.start}.json", record)
                 notes[chunk] = json.loads(json.dumps(note))
     return np.memmap(path, dtype, mode="r", shape=shape), [notes[chunk] for chunk in chunks]
+
+
+def cache_usage() -> dict[str, list[int]]:
+    """Return the bytes of each entry, by kind."""
+    usage: dict[str, list[int]] = {}
+    for entry in sorted(cache_folder().glob("*/")):
+        size = sum(file.stat().st_size for file in entry.iterdir())
+        usage.setdefault(entry.name.rpartition("-")[0], []).append(size)
+    return usage
+
+
+def clear_cache() -> None:
+    """Remove every entry, waiting for any that a run is still writing."""
+    for entry in cache_folder().glob("*/"):
+        with FileLock(entry / "lock"):
+            for file in entry.iterdir():
+                if file.name != "lock":
+                    file.unlink()
+        shutil.rmtree(entry, ignore_errors=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fer.core.errors import UserError
 from fer.core.recipe import Arrays, Recipe
 from fer.core.samples import Input, Kind
 
@@ -105,6 +106,14 @@ class Model(ABC):
     def holds_training_data(self) -> bool:
         """Whether `state` has training features, from which licensed faces could be rebuilt."""
         return False
+
+    def require_shareable(self, name: str, allow_training_data: bool) -> None:
+        """Refuse to write training features into a file unasked."""
+        if self.holds_training_data and not allow_training_data:
+            raise UserError(
+                f"{name} stores its training features, from which licensed faces could be rebuilt",
+                "Choose a network or a linear SVM, or pass --allow-training-data.",
+            )
 
 
 class Method(ABC):

@@ -31,7 +31,7 @@ class _Layout(Settings):
 
 
 class FeatureStep:
-    """Prepared rows to (rows, steps, width) features, computed once and shared through the cache."""
+    """Prepared rows to (rows, steps, width) features, shared between methods by the cache."""
 
     def __init__(self, document: Document, task: Task) -> None:
         name, layout = document["features"], _Layout.pick(document)

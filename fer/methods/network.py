@@ -141,7 +141,7 @@ class NetworkMethod(Method):
         )
 
     def start(self, inputs: NetworkInputs, fold: Fold) -> nn.Module:
-        """Return the fold's untrained network, on the device, fitted to the training rows' scale."""
+        """Return the fold's untrained network on the device, scaled to its training rows."""
         torch.manual_seed(fold.seed)
         network = self.architecture(frozen=inputs.features is not None)
         if self.transfer:

@@ -17,6 +17,7 @@ from fer.core.settings import Document
 from fer.datasets.labels import canonical
 from fer.features.base import Feature
 from fer.methods.architecture import BUILT_IN, build_architecture
+from fer.models.backbone import resize
 from fer.models.state import load_state
 from fer.training.settings import TrainSettings
 
@@ -141,12 +142,12 @@ class Transfer:
 
 
 class _Embedding(Feature):
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, side: int) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.side = network, side
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.network(inputs).flatten(1)[:, None]
+        return self.network(resize(inputs, self.side)).flatten(1)[:, None]
 
 
 def embedding_of(document: Document, task: Task, flow: bool) -> Feature:
@@ -163,4 +164,4 @@ def embedding_of(document: Document, task: Task, flow: bool) -> Feature:
     if not task.restoring:
         load_state(network, open_model(document["from"]).state)
     network.set_submodule(_last_layer(network)[0], nn.Identity())
-    return _Embedding(network)
+    return _Embedding(network, recipe.shape[-2])

@@ -93,21 +93,21 @@ class Backbone(Feature):
         out = self.body(images)
         return out.permute(0, 2, 3, 1).flatten(2) if out.ndim == 4 else out[:, None]
 
-    def stages(self) -> list[list[nn.Module]]:
-        """Return the parts that can be frozen one by one, from the input onwards."""
+    def stages(self) -> list[list[nn.Parameter]]:
+        """Return the weights that can be frozen together, from the input onwards."""
         if isinstance(self.body, AlexNet):
-            return [[convolution] for convolution in self.body.stages()]
-        from timm.models import group_modules
+            return [list(convolution.parameters()) for convolution in self.body.stages()]
+        from timm.models import group_parameters
 
         matcher = self.body.group_matcher(coarse=True)  # type: ignore[operator]
-        groups = group_modules(self.body, matcher, output_values=True)
+        groups = group_parameters(self.body, matcher, output_values=True)
         return [groups[index] for index in sorted(groups)]
 
     def freeze(self, stages: int | None) -> None:
-        """Fix the first `stages`, or everything, batch-norm statistics included."""
-        parts = [self.body] if stages is None else [m for s in self.stages()[:stages] for m in s]
-        for part in parts:
-            part.requires_grad_(False)
+        """Fix the first `stages`, or all of them, batch-norm statistics included."""
+        for stage in self.stages()[:stages] if stages != 0 else ():
+            for weight in stage:
+                weight.requires_grad_(False)
         self.train(self.training)
 
     def train(self, mode: bool = True) -> Self:

@@ -78,7 +78,7 @@ def _prepare(samples: Samples, recipe: Recipe, sources: list[str]) -> tuple[Arra
         [(sample.apex, sample.fps) for sample in samples] if samples.kind == "clip" else None,
     )
     chunk_size = 2 if samples.kind == "clip" else 16 if recipe.input == "photos" else 256
-    # Small ready-made images spend their time in Python, where a second thread only gets in the way.
+    # Small ready-made images spend their time in Python, where threads only get in the way.
     threads = cpu_count() if samples.kind == "clip" or recipe.input == "photos" else 1
 
     def compute(chunks: Sequence[range]) -> Iterator[Chunk]:
@@ -138,8 +138,8 @@ def require_usable(corpus: PreparedCorpus, skip_unusable: bool) -> None:
         raise UserError(
             f"{name}: no face was found in {len(faceless)} of {len(corpus.samples)} samples",
             *faceless[:20],
-            "If these are cropped faces or flow maps, pass --input faces or --input flow. Otherwise "
-            "try --set detector=yunet, or pass --skip-unusable to go on without them.",
+            "If these are cropped faces or flow maps, pass --input faces or --input flow.",
+            "Otherwise try --set detector=yunet, or pass --skip-unusable to go on without them.",
         )
     if not len(corpus.usable):
         raise UserError(f"{name} has no usable sample", "Run `fer check` to see why.")

@@ -75,7 +75,8 @@ def _warp(inputs: Tensor, noise: Tensor, settings: TrainSettings, flow: bool) ->
     grid = (turn * scale) @ points + 2 * settings.shift * noise[:, 3:5, None]
     planes = inputs.flatten(1, -3)
     grid = grid.mT.unflatten(1, planes.shape[-2:])
-    warped = grid_sample(planes, grid, padding_mode="border", align_corners=False)
+    mode = "bilinear" if flow else "bicubic"  # or training would see softer images than testing
+    warped = grid_sample(planes, grid, mode, padding_mode="border", align_corners=False)
     if flow:  # the vectors turn with the picture
         warped[:, :2] = (turn.mT @ warped[:, :2].flatten(2)).view_as(warped[:, :2])
     return warped.view(inputs.shape)

@@ -105,9 +105,13 @@ class Experiment(Settings):
         return yaml.safe_dump(plain(values), sort_keys=False, allow_unicode=True)
 
 
+def shipped_configs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((bundled("configs") / "experiments").glob("*.yaml"))}
+
+
 def _find_config(config: Path | str) -> Path:
-    shipped = {path.stem: path for path in (bundled("configs") / "experiments").glob("*.yaml")}
-    if Path(config).exists() or Path(config).suffix:
+    shipped = shipped_configs()
+    if Path(config).is_file() or Path(config).suffix:
         return Path(config)
     if str(config) not in shipped:
         raise unknown("config", config, shipped)

@@ -63,7 +63,7 @@ class RunFolder:
             (self._folds / self.key).mkdir(exist_ok=True)
 
     def store(self, method: str, device: str) -> Path:
-        """Return where a method's folds go. Those from another kind of device are never mixed in."""
+        """Return where a method's folds go. Each kind of device has its own."""
         return self._folds / self.key / f"{safe_name(method)[:40]}-{digest(method, device[:3])[:8]}"
 
     def _checksums(self) -> dict[str, str]:

@@ -79,11 +79,7 @@ def train(
             return out
     else:
         (model,) = method.fit(inputs, [fold])
-    if model.holds_training_data and not experiment.allow_training_data:
-        raise UserError(
-            f"{name} stores its training features, from which licensed faces could be rebuilt",
-            "Choose a network or a linear SVM, or pass --allow-training-data.",
-        )
+    model.require_shareable(name, experiment.allow_training_data)
     if len(job.test):
         predicted = model.scores(inputs, job.test).argmax(1)
         found = scores(confusion(samples.labels[job.test], predicted, len(samples.classes)))
