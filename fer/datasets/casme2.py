@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fer.core.errors import UserError
 from fer.core.samples import Input, Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Clips, Layout, combine, find_copies, gather
@@ -90,10 +89,8 @@ def _with_objective_classes(
         for row in events.coding_rows(sheet, events.OBJECTIVE_COLUMN)
     }
     if strangers := classes.keys() - {event.folders[0] for event in listed}:
-        raise UserError(
-            f"{sheet} has clips that the coding sheet lacks: {some(map(' '.join, strangers))}",
-            "Use both sheets as they come with the download.",
-        )
+        names = some(sorted(map(" ".join, strangers)))
+        problems.append(Problem("note", f"left out, as the coding sheet lacks them: {names}"))
     if lacking := [event.id for event in listed if event.folders[0] not in classes]:
         problems.append(Problem("note", f"without an objective class: {some(lacking)}"))
     return [replace(event, label=classes.get(event.folders[0], "")) for event in listed]

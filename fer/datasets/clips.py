@@ -16,6 +16,8 @@ from fer.datasets.sheets import some
 from fer.datasets.timing import usable_apex
 from fer.datasets.tree import Tree, children
 
+_OWNERS_NAME = re.compile(r"(raw|rawpic|selected|selectedpic|cropped|/samm)(/hs|/vis|/nir)?$", re.I)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -83,10 +85,11 @@ def of_one_kind(copies: list[Copy], input: Input | None) -> list[Copy]:
 
 
 def _best_first(copies: Iterable[Copy], wanted: Sequence[Sequence[Key]]) -> list[Copy]:
-    """Order trees by how many of the wanted folders they have, and not by how they were named."""
+    """Order trees by how many wanted folders they have, then the owners' before a user's own."""
 
-    def rank(copy: Copy) -> tuple[int, Path]:
-        return -sum(any(key in copy.folders for key in keys) for keys in wanted), copy.top
+    def rank(copy: Copy) -> tuple[int, bool, Path]:
+        count = sum(any(key in copy.folders for key in keys) for keys in wanted)
+        return -count, not _OWNERS_NAME.search(copy.top.as_posix()), copy.top
 
     return sorted(copies, key=rank)
 

@@ -26,6 +26,7 @@ NO_VALUE = frozenset(
 Columns = Mapping[str, Sequence[str]]
 Grid = Iterable[Sequence[str]]
 
+_SAVE_AGAIN = "Save it as 'CSV UTF-8' or .xlsx."
 _NUMBER = re.compile(r"[-+]?\d{1,12}([.,]\d+)?([eE][-+]?0?\d)?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -135,7 +136,7 @@ def read_sheet(
             if found and not (sole and is_workbook):
                 break
     except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text", "Save it as 'CSV UTF-8' or .xlsx.") from None
+        raise UserError(f"{path} is not UTF-8 text", _SAVE_AGAIN) from None
     except csv.Error as error:
         raise UserError(f"{path} is not a readable CSV file: {error}") from None
     if not found:
@@ -186,6 +187,8 @@ def _splittings(path: Path, content: bytes) -> Iterator[Grid]:
     """Yield the file as split by each delimiter. The right one is that which gives the header."""
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + HEADER_ROWS:
         raise UserError(f"{path} is over the limit of {MAX_ROWS:,} rows")
+    if b"\0" in content:  # as after a broken copy, which would silently lose the last rows
+        raise UserError(f"{path} is damaged, or is not UTF-8 text", _SAVE_AGAIN)
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
     for delimiter in ",;\t|":
         text.seek(0)
@@ -227,7 +230,5 @@ def _check_splitting(row: Row, cells: Sequence[str], width: int) -> None:
             "it has more cells than the header", "Put quotes around a cell that holds a delimiter."
         )
     wanted = "".join(row.cells.values())
-    if "\0" in wanted:
-        raise row.error("it holds bytes that are not text", "Copy or save the file again.")
     if "\n" in wanted or "\r" in wanted or cells[-1].endswith("\n"):
         raise row.error("a cell runs over several lines", "Look for a quote that is not closed.")

@@ -47,7 +47,8 @@ class Tree:
         # Absolute, because the names of the folders above a clip tell which one it is.
         self.roots = sorted({Path(os.path.abspath(folder)) for folder in folders})  # noqa: PTH100
         self.listing: dict[Path, list[str]] = {}
-        queue = deque((root, (root.resolve(),)) for root in self.roots)
+        # Each folder comes with the real paths that led to it, so that a link can't make a loop.
+        queue = deque((root, [root.resolve()]) for root in self.roots)
         while queue:
             folder, trail = queue.popleft()
             if folder in self.listing:
@@ -58,7 +59,7 @@ class Tree:
                 child = folder / name
                 real = child.resolve() if child.is_symlink() else trail[-1] / name
                 if not child.is_symlink() or not any(step.is_relative_to(real) for step in trail):
-                    queue.append((child, (*trail, real)))
+                    queue.append((child, [*trail, real]))
 
     def files(self, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
         """Yield the files whose whole name matches, in any case."""
@@ -71,9 +72,10 @@ class Tree:
     def is_cropped(self, folder: Path) -> bool:
         """Tell whether the nearest folder name that says so, up to the root's, says cropped."""
         name, above = folder.name.lower(), folder.parent
-        if not name or re.search("raw|selected|original|uncrop", name):
+        if not name or re.search("raw|selected|original|uncrop|unalign", name):
             return False
-        return "crop" in name or (above in self.listing and self.is_cropped(above))
+        says_so = "crop" in name or "aligned" in name
+        return says_so or (above in self.listing and self.is_cropped(above))
 
     def documents(self, pattern: str, suffixes: frozenset[str] = SHEET_SUFFIXES) -> list[Path]:
         """Return the files whose `plain` stem matches: those named as roots, else all."""

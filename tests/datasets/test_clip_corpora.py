@@ -45,7 +45,9 @@ def test_raw_frames_unless_faces_are_asked_for_or_all_there_is(casme2):
         samples = read("casme2", [casme2], input=input)
         return samples.input, {s.path.parents[1].name for s in samples}
 
+    shutil.copytree(casme2 / "CASME2_RAW_selected/CASME2_RAW_selected", casme2 / "Amplified")
     assert chosen(None) == ("photos", {"CASME2_RAW_selected"})
+    shutil.rmtree(casme2 / "Amplified")
     assert chosen("faces") == ("faces", {"Li Xiaobai"})
     shutil.rmtree(casme2 / "CASME2_RAW_selected")
     assert chosen(None) == ("faces", {"Li Xiaobai"})

@@ -160,6 +160,7 @@ def test_flow_maps_and_the_synthetic_mark(table, tmp_path):
         (CLEAN + "v.mp4,happy,006\n", "mixes images"),
         (CLEAN.replace("in/", "out/"), "none of its 3 samples"),
         (CLEAN.replace("happy", "gêné").encode("cp1252"), "not UTF-8"),
+        (CLEAN + "\0" * 30, "is damaged"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("path,label,split\nin/a.jpg,x,tset\n", "Did you mean 'test'"),
         ("path,label,onset\nv.mp4,x,0.5\n", "not a frame number"),
