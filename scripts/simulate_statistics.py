@@ -88,7 +88,7 @@ def simulate(study: Study, trials: int, resamples: int = 500) -> dict[str, float
                 "found": real.significant,
             }
         )
-    return {name: float(np.mean([event[name] for event in events])) for name in events[0]}
+    return {name: sum(bool(event[name]) for event in events) / trials for name in events[0]}
 
 
 def main() -> None:

@@ -93,7 +93,7 @@ def heatmap(
     for row, name in enumerate(rows):
         y = top + height * row
         figure.labels.append(Label(left - 7, y + height / 2, name, "end"))
-        for column in np.flatnonzero(~np.isnan(shares[row])):
+        for column in np.flatnonzero(~np.isnan(shares[row])).tolist():
             x, text = left + cell * column, str(texts[row, column])
             tip = "" if numbered else f"{columns[column]}: {text}"
             figure.boxes.append(Box(x, y, cell - 1, height - 1, str(colours[row, column]), tip))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fer.core.files import write_text
 from fer.core.run import Run
@@ -19,11 +19,15 @@ from fer.reporting.published import rafd2013
 def write_report(runs: Sequence[Run], path: Path) -> list[Group]:
     """Write the page, and its tables as LaTeX, Markdown and CSV beside it; return what it shows."""
     groups = group_runs(runs)
-    page = _template().render(
-        groups=groups,
-        version=__version__,
-        across_groups=list(rafd2013.tables(groups)),
-        exports=[export.name for export in table_paths(path)],
+    page = (
+        templates()
+        .get_template("report.html")
+        .render(
+            groups=groups,
+            version=__version__,
+            across_groups=list(rafd2013.tables(groups)),
+            exports=[export.name for export in table_paths(path)],
+        )
     )
     write_tables(groups, path)
     write_text(path, page)
@@ -31,7 +35,8 @@ def write_report(runs: Sequence[Run], path: Path) -> list[Group]:
 
 
 @cache
-def _template() -> Template:
+def templates() -> Environment:
+    """Return the pages' templates, in which every value is escaped."""
     environment = Environment(
         loader=PackageLoader("fer.reporting"),
         autoescape=True,
@@ -41,4 +46,4 @@ def _template() -> Template:
     )
     environment.filters["px"] = "{:.1f}".format
     environment.globals.update(details=details, summary=summary, figures=figures)
-    return environment.get_template("report.html")
+    return environment

@@ -6,7 +6,7 @@ from typing import Any
 
 from fer.core.files import write_text
 from fer.core.intervals import LongVideos
-from fer.reporting.page import _template
+from fer.reporting.page import templates
 from fer.reporting.table import Column, Table, cells
 
 Metrics = Mapping[str, Mapping[str, Any]]
@@ -50,5 +50,5 @@ def write_spotting_report(corpus: LongVideos, metrics: Metrics, config: str, pat
     rows = [cells(name, *(f"{each[name]:.3f}" for each in by_method)) for name in by_method[0]]
     columns = [Column("Held-out subject"), *(Column(name, align="right") for name in metrics)]
     tables = [spotting_table(corpus, metrics), Table("Thresholds", columns, [rows])]
-    page = _template().environment.get_template("spotting.html")
+    page = templates().get_template("spotting.html")
     write_text(path, page.render(corpus=corpus, tables=tables, config=config))
