@@ -1,7 +1,7 @@
 """Face detectors by name."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import Protocol
 import numpy as np
 
 from fer.core.errors import NoFace, UserError, unknown
+from fer.core.files import bundled
 from fer.prepare import yunet
 from fer.prepare.faces import Face
 
 DETECTORS = ("builtin", "cascade", "yunet")
-_VERSION = 1  # raise it when a change to finding or cropping faces alters the crops
+_VERSION = 3  # raise it when a change to finding or cropping faces alters the crops
 
 
 class Finder(Protocol):
@@ -24,10 +25,15 @@ class Finder(Protocol):
 
 @dataclass(frozen=True)
 class Detector:
-    """A face detector, which threads may share."""
+    """A face detector, which threads may share.
+
+    Attributes:
+        follow: Moves the previous frame's faces to where they are now, quicker than a search.
+    """
 
     name: str
     finder: Finder
+    follow: Callable[[np.ndarray, list[Face]], list[Face]] | None = None
 
     def detect(self, image: np.ndarray) -> list[Face]:
         """Return every face in an RGB image, largest first."""
@@ -44,7 +50,12 @@ def main_face(image: np.ndarray, detector: Detector) -> Face:
 @cache
 def load_detector(name: str) -> Detector:
     """Return `builtin`, `cascade`, `yunet`, or YuNet from the ONNX file at this path."""
-    if name in ("builtin", "cascade"):
+    if name == "builtin":
+        from fer.prepare.builtin import BuiltinDetector
+
+        builtin = BuiltinDetector(*_weights(name))
+        return Detector(name, builtin, builtin.follow)
+    if name == "cascade":
         from fer.prepare.cascade import CascadeDetector
 
         return Detector(name, CascadeDetector())
@@ -58,7 +69,9 @@ def detector_key(name: str) -> str:
 
 
 def _weights(name: str) -> list[Path]:
-    if name in ("builtin", "cascade"):
+    if name == "builtin":
+        return [bundled("checkpoints") / f"face-{part}.onnx" for part in ("proposer", "refiner")]
+    if name == "cascade":
         return []
     if name == "yunet":
         return [yunet.download()]

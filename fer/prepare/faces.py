@@ -27,12 +27,15 @@ class Face:
         box: x, y, width and height in pixels, before turning. It may reach past the image.
         landmarks: (5, 2) points in the order of the template, where the detector gives them.
         angle: How far the square is turned about its centre, clockwise, in radians.
+        margin: The builtin detector's log-odds beyond what it needs to find a face. It is negative
+            for a face that it can only follow, such as one behind a hand.
         number: Stays with the face through a video.
     """
 
     box: tuple[float, float, float, float]
     landmarks: np.ndarray | None = None
     angle: float = 0.0
+    margin: float = 0.0
     number: int = 0
 
     @classmethod
@@ -41,12 +44,12 @@ class Face:
         return cls((x - side / 2, y - side / 2, side, side))
 
     @classmethod
-    def from_landmarks(cls, landmarks: np.ndarray) -> "Face":
+    def from_landmarks(cls, landmarks: np.ndarray, margin: float = 0.0) -> "Face":
         """Return the square that puts five landmarks nearest to the template."""
         points = landmarks[:, 0] + 1j * landmarks[:, 1]
         centre, axis = complex(_TO_CENTRE @ points), complex(_TO_AXIS @ points)
         box = cls.around(centre.real, centre.imag, abs(axis)).box
-        return cls(box, landmarks, math.atan2(axis.imag, axis.real))
+        return cls(box, landmarks, math.atan2(axis.imag, axis.real), margin)
 
     @property
     def side(self) -> float:

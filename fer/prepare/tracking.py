@@ -1,13 +1,29 @@
 """Following faces through a video."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fer.prepare.detectors import Detector
-from fer.prepare.faces import Face
+from fer.prepare.faces import Face, distinct
 
+_SEARCH_EVERY = 8  # frames, while every face can be followed
 _REMEMBERED_FRAMES = 30
+_MOST_CREDIT = 400.0  # enough for about 100 frames behind a hand
+
+
+@dataclass(frozen=True, slots=True)
+class _Track:
+    """A face as last seen.
+
+    Attributes:
+        credit: The sum of its margins. Clear frames earn it and doubtful ones spend it, so a face
+            outlasts a passing hand, while a thing that once looked like a face is soon let go.
+    """
+
+    face: Face
+    frame: int
+    credit: float
 
 
 class Tracker:
@@ -20,25 +36,37 @@ class Tracker:
         self._detector = detector
         self._frame = 0
         self._numbers = 0
-        self._last_seen: dict[int, tuple[int, Face]] = {}
+        self._previous: list[Face] = []
+        self._tracks: dict[int, _Track] = {}
 
     def update(self, image: np.ndarray) -> list[Face]:
         """Return the faces in the next RGB frame, largest first."""
-        faces = self._numbered(self._detector.detect(image))
-        self._last_seen = {
-            number: (frame, face)
-            for number, (frame, face) in self._last_seen.items()
-            if self._frame - frame < _REMEMBERED_FRAMES
-        } | {face.number: (self._frame, face) for face in faces}
+        faces = []
+        for face in self._numbered(self._find(image)):
+            track = self._tracks.get(face.number)
+            if (credit := (track.credit if track else 0) + face.margin) >= 0:
+                self._tracks[face.number] = _Track(face, self._frame, min(credit, _MOST_CREDIT))
+                faces.append(face)
         self._frame += 1
-        return faces
+        oldest = self._frame - _REMEMBERED_FRAMES
+        self._tracks = {n: track for n, track in self._tracks.items() if track.frame >= oldest}
+        self._previous = faces
+        return list(faces)
+
+    def _find(self, image: np.ndarray) -> list[Face]:
+        follow, previous = self._detector.follow, self._previous
+        faces = follow(image, previous) if follow and previous else []
+        if not faces or len(faces) < len(previous) or self._frame % _SEARCH_EVERY == 0:
+            found = faces + self._detector.detect(image)
+            faces = distinct(sorted(found, key=lambda face: face.margin < 0))
+        return sorted(faces, key=lambda face: -face.side)
 
     def _numbered(self, faces: list[Face]) -> list[Face]:
         matches = [
-            (frame, overlap, index, number)
+            (track.frame, overlap, index, number)
             for index, face in enumerate(faces)
-            for number, (frame, earlier) in self._last_seen.items()
-            if (overlap := face.overlap(earlier)) > 0.3
+            for number, track in self._tracks.items()
+            if (overlap := face.overlap(track.face)) > 0.3
         ]
         numbers: dict[int, int] = {}
         for _, _, index, number in sorted(matches, reverse=True):

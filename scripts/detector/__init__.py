@@ -1,0 +1,1 @@
+"""The data and networks behind `scripts/train_detector.py`."""
