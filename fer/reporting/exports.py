@@ -15,7 +15,7 @@ from fer.reporting.latex import latex
 from fer.reporting.summary import FLOOR, paper_tables
 from fer.reporting.table import Cell, Table, printable
 
-_MARKUP = re.compile(r"[\\`*_<>\[|~$&#]")
+_MARKUP = re.compile(r"[\\`*_<>|~$&#]|\](?=[(\[:])")  # a bracket only where it would make a link
 
 
 def table_paths(report: Path) -> list[Path]:

@@ -20,7 +20,7 @@ HOSTILE = [
     "=SUM(A1:A2)",
     "[1cm]*a|b\nc",
     "悲しい Ærø ĄþЖ 🙂",
-    "{{ 7 * 7 }}",
+    "{{ 7 * 7 }} ![x](y)",
 ]
 
 
@@ -65,7 +65,8 @@ def test_labels_stay_text_in_csv_and_markdown(hostile_report):
     _, markdown, csv = table_paths(hostile_report)
     assert "'=SUM(A1:A2)" in pd.read_csv(csv)["method"].tolist()
     text = markdown.read_text("utf-8")
-    assert r"| \[1cm]\*a\|b c |" in text
+    assert r"| [1cm]\*a\|b c |" in text
+    assert r"![x\](y)" in text
     assert "<img" not in text.replace(r"\<", "")
 
 
