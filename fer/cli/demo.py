@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 _NEXT = """\
-These faces are drawn, so the scores say nothing about real ones. With your own data:
+With your own data:
 
   fer evaluate rafd path/to/RaFD --method lbp+svm --method fusion-hinge
   fer evaluate casme2 path/to/CASME2 --method lbptop+svm --method ststnet

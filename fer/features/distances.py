@@ -1,6 +1,6 @@
 """Distances between facial points found on the binary image (Hernández-Travieso et al., 2013)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -39,20 +39,16 @@ def _ends(dark: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack(along, 1), torch.stack(across, 1) / (0.25 * total)
 
 
-def facial_points(binary: Tensor, parts: Iterable[Box]) -> Tensor:
-    """Return (batch, parts x 4, 2): each part's left, right, top and bottom end, as (x, y) pixels.
+def facial_points(binary: Tensor, part: Box) -> Tensor:
+    """Return (batch, 4, 2): a part's left, right, top and bottom end, as (x, y) pixels.
 
     A part without a dark pixel gets the ends of its search box.
     """
-    height, width = binary.shape[2:]
-    points = []
-    for box in parts:
-        rows, columns = pixel_slices(box, height, width)
-        dark = 1 - binary[:, 0, rows, columns] + 2**-10
-        (side_x, side_y), (upright_y, upright_x) = _ends(dark), _ends(dark.mT)
-        x, y = torch.cat([side_x, upright_x], 1), torch.cat([side_y, upright_y], 1)
-        points.append(torch.stack([x + columns.start, y + rows.start], 2))
-    return torch.cat(points, 1)
+    rows, columns = pixel_slices(part, *binary.shape[2:])
+    dark = 1 + 2**-10 - binary[:, 0, rows, columns]
+    (side_x, side_y), (upright_y, upright_x) = _ends(dark), _ends(dark.mT)
+    x, y = torch.cat([side_x, upright_x], 1), torch.cat([side_y, upright_y], 1)
+    return torch.stack([x + columns.start, y + rows.start], 2)
 
 
 def _holds(box: Box, part: Box) -> bool:
@@ -80,8 +76,9 @@ class Distances(Feature):
             bare = [box for box in boxes if not any(_holds(box, part) for part in parts)]
             held = [part for part in parts if any(_holds(box, part) for box in boxes)]
             parts = sorted(bare + held, key=lambda part: part[1])
-        points = facial_points(binary, parts)
-        eyes = facial_points(binary, (PARTS["right eye"], PARTS["left eye"]))
-        unit = (eyes[:, 4] - eyes[:, 1]).norm(dim=1).view(-1, 1, 1)  # between their inner ends
+        right, left = PARTS["right eye"], PARTS["left eye"]
+        found = {part: facial_points(binary, part) for part in sorted({*parts, right, left})}
+        points = torch.cat([found[part] for part in parts], 1)
+        unit = (found[left][:, 0] - found[right][:, 1]).norm(dim=1).view(-1, 1, 1)
         lengths = (points[:, :, None] - points[:, None]).norm(dim=3) / unit
         return lengths.unflatten(1, (len(parts), 4)).flatten(2)

@@ -70,7 +70,7 @@ def transform_panels(face: Tensor, settings: Document) -> list[Panel]:
         Panel(
             f"Binary (threshold: {steps.binarise}), with points",
             binary[0, 0].numpy(),
-            points=facial_points(binary, PARTS.values())[0].numpy(),
+            points=torch.cat([facial_points(binary, part)[0] for part in PARTS.values()]).numpy(),
         ),
         Panel(f"Segments: {segments}", face[0].movedim(0, -1).numpy(), boxes=boxes_of(segments)),
         Panel(

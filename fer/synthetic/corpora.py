@@ -18,7 +18,8 @@ from fer.synthetic.faces import Person
 
 MARK = "SYNTHETIC.txt"
 POSED_STRENGTH = (0.45, 1.0)  # of a full movement; each person has their own
-MICRO_STRENGTH = (0.12, 0.35)
+MICRO_STRENGTH = (0.06, 0.25)
+MICRO_STRAYS = 4  # unrelated units; with one, every flow method is nearly perfect
 
 _RAFD = {
     "angry": "anger",
@@ -166,7 +167,7 @@ def _write_clip(
     """Write a micro-expression's frames, and return the numbers of its onset, apex and offset."""
     rng = camera.rng
     onset, apex = int(rng.integers(20, 200)), round(rng.uniform(0.35, 0.65) * (frames - 1))
-    actions = perform(expression, rng.uniform(*MICRO_STRENGTH), rng)
+    actions = perform(expression, rng.uniform(*MICRO_STRENGTH), rng, MICRO_STRAYS)
     folder.mkdir(parents=True, exist_ok=True)
     for number, picture in enumerate(camera.film(actions, frames, apex), onset):
         _save(picture, folder / pattern.format(number), grey)

@@ -181,7 +181,7 @@ def test_flow_is_the_map_resized_by_area(flows):
 def test_points_and_distances_on_a_face_of_rectangles():
     face = torch.ones(1, 3, 100, 100)
     face[..., 36:42, 24:44] = face[..., 36:42, 56:76] = face[..., 72:82, 35:65] = 0
-    mouth = facial_points(face, [PARTS["mouth"]])[0]
+    mouth = facial_points(face, PARTS["mouth"])[0]
     np.testing.assert_allclose(mouth, [(35.9, 77), (64.1, 77), (50, 72.3), (50, 81.7)], atol=0.1)
     lengths = Distances(high_pass=False)(face).view(20, 20)
     inner_eye_distance = 12 + 2 * 0.6
