@@ -34,7 +34,7 @@ def ring(radii: Offset, down: int, across: int, neighbours: int) -> Ring:
     offsets = np.zeros((neighbours, 3))
     offsets[:, down] = -radii[down] * np.sin(angles)
     offsets[:, across] = radii[across] * np.cos(angles)
-    return tuple(map(tuple, offsets.round(5).tolist()))
+    return tuple((t, y, x) for t, y, x in offsets.round(5).tolist())
 
 
 class Neighbourhood:

@@ -42,7 +42,7 @@ def _in_threads(
 
 
 def _ours(feature: Feature, rows: np.ndarray, device: str) -> np.ndarray:
-    return encode_rows(feature, {}, Arrays(rows, Recipe()), device)
+    return encode_rows(feature, {}, Arrays(rows, Recipe.parse({})), device)
 
 
 def _same(ours: np.ndarray, theirs: list[np.ndarray]) -> str:
