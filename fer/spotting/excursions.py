@@ -12,6 +12,7 @@ from fer.spotting.signals import Window
 
 _SMOOTHING = 0.35  # in lags
 _PATCHES = 4
+_NOISE_PER_QUANTILE = 2.7  # 1.9 would suit a normal distribution, but codecs add long tails
 _RESTLESS_SECONDS = 0.6  # a shorter event must also stand out from its surroundings
 _HEAD_LEAK = 0.001  # pixels that a flat registration leaves, per squared pixel of head motion
 _PASSING_LEAK = 0.35  # the share of a lasting change elsewhere in the face that counts as noise
@@ -41,7 +42,7 @@ class Scale:
 
 def _bulge_and_slope(path: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
     """Return how far each point lies from the middle of its neighbours, and half their distance."""
-    smooth, at = smoothed(path, _SMOOTHING * lag), np.arange(len(path))
+    smooth, at = smoothed(path, max(_SMOOTHING * lag, 0.85)), np.arange(len(path))
     before, after = (smooth[np.clip(at + shift, 0, len(path) - 1)] for shift in (-lag, lag))
     return smooth - (before + after) / 2, (after - before) / 2
 
@@ -58,10 +59,12 @@ def measure_scales(window: Window, settings: SpotSettings) -> Iterator[Scale]:
     ceiling = None
     for lag in lags[lags < len(window.times) / 2].tolist():
         bulge, slope = (each - head_share(each) for each in _bulge_and_slope(window.patches, lag))
-        # A low quantile, scaled to a standard deviation, so that events don't count as noise.
-        noise = np.hypot(np.quantile(np.abs(bulge), 0.4, axis=0) / 0.524, settings.least_motion)
+        # A low quantile, so that events don't count as noise.
+        noise = np.hypot(
+            _NOISE_PER_QUANTILE * np.quantile(np.abs(bulge), 0.4, axis=0), settings.least_motion
+        )
         # Long events can fill most of a short video, so their noise is tied to the shortest's.
-        ceiling = 2 * noise if ceiling is None else ceiling
+        ceiling = 3 * noise if ceiling is None else ceiling
         noise = np.minimum(noise, ceiling)
         unit = _uncertainty(window, lag, noise, bulge, slope)
         # A lasting change or a steady drift has a slope as large as its bulge, and scores nothing.

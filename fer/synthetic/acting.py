@@ -81,7 +81,7 @@ class Actor:
         )
         self._grid = np.dstack(np.meshgrid(*map(np.arange, size))).astype(np.float32)
         # The head moves in front of a background that stays.
-        distance = np.linalg.norm((self._grid - self._centre) / (0.6, 0.85), axis=2) / FACE_WIDTH
+        distance = np.linalg.norm((self._grid - self._centre) / (0.68, 0.9), axis=2) / FACE_WIDTH
         self._head = np.clip((1.1 - distance) / 0.15, 0, 1).astype(np.float32)[..., None]
         self._head = self._head.repeat(2, axis=2)
 
