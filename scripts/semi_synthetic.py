@@ -9,7 +9,7 @@ from pathlib import Path
 from fer.core.files import is_image_name
 from fer.prepare.detectors import load_detector, main_face
 from fer.prepare.images import read_image
-from fer.synthetic.acted_corpora import write_long_videos, write_smic
+from fer.synthetic.acted_corpora import write_acted_smic, write_long_videos
 from fer.synthetic.acting import Portrait
 
 
@@ -20,7 +20,7 @@ def read_portraits(folder: Path, faces: slice, detector: str) -> list[Portrait]:
         image = read_image(path)
         landmarks = main_face(image, load_detector(detector)).landmarks
         if landmarks is None:
-            raise SystemExit(f"the {detector} detector gives no landmarks; use yunet")
+            raise SystemExit(f"the {detector} detector gives no landmarks; use builtin or yunet")
         portraits.append(Portrait(path.stem, image, landmarks))
     return portraits
 
@@ -32,14 +32,14 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--faces", default="0:16", help="which photos, as FIRST:END")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--detector", default="yunet", help="places the movements")
+    parser.add_argument("--detector", default="builtin", help="places the movements")
     arguments = parser.parse_args()
     if arguments.out.exists():
         raise SystemExit(f"{arguments.out} already exists")
     faces = slice(*map(int, arguments.faces.split(":")))
     portraits = read_portraits(arguments.photos, faces, arguments.detector)
     if arguments.kind == "clips":
-        write_smic(arguments.out, portraits, seed=arguments.seed)
+        write_acted_smic(arguments.out, portraits, seed=arguments.seed)
     else:
         events = arguments.kind == "videos"
         write_long_videos(arguments.out, portraits, seed=arguments.seed, events=events)

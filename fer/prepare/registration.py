@@ -65,11 +65,13 @@ class Pose:
     def coarse(self) -> np.ndarray:
         return _detail(cv2.GaussianBlur(resize(self.grey, _COARSE_SIDE), (3, 3), 0))
 
+    @cached_property
+    def _unit_skin(self) -> np.ndarray:
+        return cv2.normalize(self.fine * skin_mask(SIDE), None)
+
     def likeness(self, other: "Pose") -> float:
         """Return the correlation of the two faces' detail; near 1 when they are aligned."""
-        mine, theirs = (pose.fine * skin_mask(SIDE) for pose in (self, other))
-        norm = cv2.norm(mine) * cv2.norm(theirs)
-        return float(np.vdot(mine, theirs) / norm) if norm else 0.0
+        return float(np.vdot(self._unit_skin, other._unit_skin))
 
 
 def motion_sums(first: np.ndarray, second: np.ndarray, cells: int) -> np.ndarray:

@@ -58,7 +58,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: int, quality: int
         container.mux(stream.encode())
 
 
-def write_smic(
+def write_acted_smic(
     root: Path,
     portraits: Sequence[Portrait],
     clips_per_class: int = 3,
