@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fer.core.files import is_image_name, is_video
-from fer.prepare.detectors import Detector, load_detector
+from fer.prepare.detectors import load_detector
 from fer.prepare.faces import Face
 from fer.prepare.images import read_image
 from fer.prepare.tracking import Tracker
@@ -32,17 +32,6 @@ def agreement(found: list[list[Face]], references: list[list[Face]]) -> str:
     return text + (f", landmarks {np.mean(errors):.1%} of the eye distance away" if errors else "")
 
 
-def unsteadiness(detector: Detector, images: list[np.ndarray], found: list[list[Face]]) -> str:
-    """Say how far a crop's corners move when the photo is mirrored, which needs no reference."""
-    corners, shifts = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2, []
-    for image, faces in zip(images, found, strict=True):
-        if faces and (mirrored := detector.detect(image[:, ::-1].copy())):
-            back = mirrored[0].to_image(corners * [-1, 1]) * [-1, 1] + [image.shape[1], 0]
-            distance = np.linalg.norm(back - faces[0].to_image(corners), axis=1).mean()
-            shifts.append(distance / faces[0].side)
-    return f"a mirror moves the crop by {np.median(shifts):.1%} of its side"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds london, cmu-faces, videos and weights")
@@ -55,7 +44,6 @@ def main() -> None:
         results = [[detector.detect(image) for image in images] for detector in detectors]
         for detector, found in zip(detectors, results, strict=True):
             print(f"{corpus}, {detector.name}: {agreement(found, results[0])}")
-            print(f"  {unsteadiness(detector, images, found)}")
     for path in filter(is_video, sorted((data / "videos").iterdir())):
         for detector in detectors:
             tracker = Tracker(detector)

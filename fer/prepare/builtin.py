@@ -56,11 +56,23 @@ class BuiltinDetector:
         )
 
     def search(self, image: np.ndarray, needed: Sequence[float] = _FOUND) -> Iterator[Face]:
-        pyramid = Pyramid(image)
-        short, long = sorted(image.shape[:2])
+        return self._search(Pyramid(image), _SMALLEST_SHARE, needed)
+
+    def follow(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
+        """Return where the previous frame's faces are now; after none, any that are not small."""
+        pyramid, followed = Pyramid(image), list[Face]()
+        if not faces:
+            return list(self._search(pyramid, 2 * _SMALLEST_SHARE, _FOUND))
+        for face in faces:
+            least = np.clip(face.margin + _FOUND[-1] - _MOST_FALL, _LEAST_FOLLOWED, 0)
+            followed += self._refine(pyramid, [face], (_LEAST_FOLLOWED, least))
+        return distinct(followed)
+
+    def _search(self, pyramid: Pyramid, share: float, needed: Sequence[float]) -> Iterator[Face]:
+        short, long = sorted(pyramid.levels[0].shape)
         # Each step makes faces the square root of 2 larger.
         largest = math.floor(2 * math.log2(1.4 * short / PROPOSER_SIDE))
-        smallest = max(1, math.floor(2 * math.log2(long * _SMALLEST_SHARE / PROPOSER_SIDE) + 0.5))
+        smallest = max(1, math.floor(2 * math.log2(long * share / PROPOSER_SIDE) + 0.5))
         found: list[Face] = []
         for step in range(largest, smallest - 1, -1):
             proposals = [
@@ -71,14 +83,6 @@ class BuiltinDetector:
             faces = sorted(self._refine(pyramid, proposals, needed), key=lambda face: -face.side)
             known, found = len(found), distinct(found + faces)
             yield from found[known:]
-
-    def follow(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
-        """Return where the previous frame's faces are now, without those that have gone."""
-        pyramid, followed = Pyramid(image), []
-        for face in faces:
-            least = np.clip(face.margin + _FOUND[-1] - _MOST_FALL, _LEAST_FOLLOWED, 0)
-            followed += self._refine(pyramid, [face], (_LEAST_FOLLOWED, least))
-        return distinct(followed)
 
     def _propose(self, pyramid: Pyramid, step: int) -> list[Face]:
         grey = pyramid.levels[step // 2]

@@ -28,7 +28,7 @@ class Detector:
     """A face detector, which threads may share.
 
     Attributes:
-        follow: Moves the previous frame's faces to where they are now, quicker than a search.
+        follow: Given the previous frame's faces, finds this frame's, quicker than a search.
     """
 
     name: str

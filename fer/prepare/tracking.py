@@ -7,7 +7,7 @@ import numpy as np
 from fer.prepare.detectors import Detector
 from fer.prepare.faces import Face, distinct
 
-_SEARCH_EVERY = 8  # frames, while every face can be followed
+_SEARCH_EVERY = 8  # frames, unless a face is lost
 _REMEMBERED_FRAMES = 30
 _MOST_CREDIT = 400.0  # enough for about 100 frames behind a hand
 
@@ -55,8 +55,8 @@ class Tracker:
 
     def _find(self, image: np.ndarray) -> list[Face]:
         follow, previous = self._detector.follow, self._previous
-        faces = follow(image, previous) if follow and previous else []
-        if not faces or len(faces) < len(previous) or self._frame % _SEARCH_EVERY == 0:
+        faces = follow(image, previous) if follow else []
+        if not follow or len(faces) < len(previous) or self._frame % _SEARCH_EVERY == 0:
             found = faces + self._detector.detect(image)
             faces = distinct(sorted(found, key=lambda face: face.margin < 0))
         return sorted(faces, key=lambda face: -face.side)
