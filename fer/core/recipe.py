@@ -35,15 +35,15 @@ class Recipe(Settings):
 
     input: Input = "photos"
     detector: str = "builtin"
-    size: int = Field(128, ge=16, le=1024)
+    size: int = Field(default=128, ge=16, le=1024)
     clip: View = "apex"
     optical_flow: Literal["dis", "tvl1", "farneback"] = "dis"
-    flow_size: int = Field(28, ge=8, le=256)
-    frames: int = Field(10, ge=2, le=256)
+    flow_size: int = Field(default=28, ge=8, le=256)
+    frames: int = Field(default=10, ge=2, le=256)
     registration: bool = True
-    magnify: float = Field(1.0, ge=1, le=100)
+    magnify: float = Field(default=1.0, ge=1, le=100)
     magnify_seconds: tuple[float, float] = (0.1, 2.0)
-    fps: float | None = Field(None, gt=0)
+    fps: float | None = Field(default=None, gt=0)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -36,7 +36,11 @@ from fer.training.stack import copies_that_fit
 SMALL_CORPUS = 10_000
 _ROWS_FOR_BALANCE = 1024
 # A linear head on balanced features is convex; plain descent then ends near an SVM's solution.
-_HEAD_ONLY = {"optimizer": "sgd", "learning_rate": 1.0, "weight_decay": 1e-3}
+# Softmax needs larger outputs than a margin of 1, so it gets longer steps and less decay.
+_HEAD_ONLY = {
+    "softmax": {"optimizer": "sgd", "learning_rate": 4.0, "weight_decay": 1e-4},
+    "hinge": {"optimizer": "sgd", "learning_rate": 1.0, "weight_decay": 1e-3},
+}
 
 
 class FreezeSettings(Settings):
@@ -131,7 +135,7 @@ class NetworkMethod(Method):
             defaults["cuda_graph"] = False
         tuned = {"optimizer", "learning_rate", "hidden", "from"} & self.document.keys()
         if self._fixed_branches(inputs) and not tuned:
-            defaults |= _HEAD_ONLY
+            defaults |= _HEAD_ONLY[self.settings.head]
         return TrainSettings.pick(defaults | self.document)
 
     def _fixed_branches(self, inputs: NetworkInputs) -> bool:

@@ -29,7 +29,7 @@ class BackboneSettings(Settings):
 
     weights: str | None = "imagenet"
     layer: int = 5
-    resolution: int | None = Field(None, ge=16, le=1024)
+    resolution: int | None = Field(default=None, ge=16, le=1024)
     grey: bool = False
 
     @property
@@ -100,7 +100,7 @@ class Backbone(Feature):
         from timm.models import group_parameters
 
         matcher = self.body.group_matcher(coarse=True)  # type: ignore[operator]
-        groups = group_parameters(self.body, matcher, output_values=True)
+        groups = group_parameters(self.body, matcher, return_values=True)
         return [groups[index] for index in sorted(groups)]
 
     def freeze(self, stages: int | None) -> None:

@@ -20,11 +20,11 @@ class HeadSettings(Settings):
         fourier_gamma: The RBF kernel's gamma, on features whose mean squared length is 1.
     """
 
-    hidden: int = Field(0, ge=0, le=8192)
-    dropout: float = Field(0.0, ge=0, lt=1)
+    hidden: int = Field(default=0, ge=0, le=8192)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
     kernel: Literal["linear", "rbf"] = "linear"
-    fourier_features: int = Field(2048, ge=2, le=16384)
-    fourier_gamma: float = Field(0.5, gt=0)
+    fourier_features: int = Field(default=2048, ge=2, le=16384)
+    fourier_gamma: float = Field(default=0.5, gt=0)
 
 
 class Balance(nn.Module):
@@ -53,7 +53,7 @@ class Balance(nn.Module):
             scale.fill_(total**-0.5 if total > 1e-12 else 1.0)
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean) * self.scale
+        return torch.addcmul(-self.mean * self.scale, features, self.scale)
 
 
 class FourierFeatures(nn.Module):

@@ -23,19 +23,14 @@ def mirror(inputs: Tensor, flow: bool) -> Tensor:
 
 def network_input(rows: Tensor) -> Tensor:
     """Turn stored rows into what a network reads; rows of frozen features stay as they are."""
-    return rows if rows.ndim == 3 else to_channels_first(rows)
+    return rows if rows.ndim == 2 else to_channels_first(rows)
 
 
 def augment(inputs: Tensor, noise: Tensor, settings: TrainSettings, flow: bool) -> Tensor:
-    """Return a changed batch.
-
-    Args:
-        inputs: Channels-first images, flow or sequences; or frozen features shaped (batch,
-            variants, width), whose last variant is that of the mirrored image.
-    """
+    """Change a batch of channels-first images, flow or sequences. Frozen features pass through."""
+    if inputs.ndim == 2:
+        return inputs
     flipped = (noise[:, 0] < 0).view(-1, *[1] * (inputs.ndim - 1))
-    if inputs.ndim == 3:
-        return torch.where(flipped[:, 0], inputs[:, -1], inputs[:, 0])
     if settings.warps:
         inputs = _warp(inputs, noise, settings, flow)
     elif settings.mirror:

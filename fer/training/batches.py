@@ -37,9 +37,14 @@ def epoch_plan(fold: Fold, epoch: int, settings: TrainSettings) -> tuple[np.ndar
 
 
 class RowSource:
-    """Rows of an array: kept on a GPU where they fit, and otherwise streamed from the cache."""
+    """Rows of an array: kept on a GPU where they fit, and otherwise streamed from the cache.
+
+    Frozen features are shaped (rows, variants, width), and the noise picks the mirrored variant.
+    """
 
     def __init__(self, data: np.ndarray, settings: TrainSettings, device: torch.device) -> None:
+        self.variants = data.shape[1] if data.ndim == 3 else 1
+        data = data.reshape(-1, data.shape[2]) if data.ndim == 3 else data
         self.data, self.device = data, device
         self.camera = Albumentations(settings.albumentations) if settings.albumentations else None
         self.resident: Tensor | None = None
@@ -48,6 +53,8 @@ class RowSource:
 
     def fetch(self, rows: Tensor, noise: Tensor) -> Tensor:
         """Return (..., batch) rows as one batch on the device."""
+        if self.variants == 2:
+            rows = 2 * rows + (noise[..., 0] < 0)
         if self.resident is not None:
             return self.resident[rows.flatten()]
         batch = np.asarray(self.data)[rows.cpu().numpy().reshape(-1, rows.shape[-1])]

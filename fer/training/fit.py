@@ -59,8 +59,11 @@ class _ValidationBatches:
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         for at in range(0, len(self.fold.rows), _VALIDATION_BATCH):
             part = slice(at, at + _VALIDATION_BATCH)
-            inputs = network_input(torch.from_numpy(np.asarray(self.data)[self.fold.rows[part]]))
-            yield inputs[:, 0] if inputs.ndim == 3 else inputs, torch.tensor(self.fold.labels[part])
+            rows = torch.from_numpy(np.asarray(self.data)[self.fold.rows[part]])
+            yield (
+                network_input(rows[:, 0] if rows.ndim == 3 else rows),
+                torch.tensor(self.fold.labels[part]),
+            )
 
 
 class _Data(LightningDataModule):

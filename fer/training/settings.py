@@ -26,27 +26,27 @@ class TrainSettings(Settings):
     """
 
     head: Literal["softmax", "hinge"] = "softmax"
-    epochs: int = Field(30, ge=1)
-    batch_size: int = Field(32, ge=2)
+    epochs: int = Field(default=30, ge=1)
+    batch_size: int = Field(default=32, ge=2)
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = Field(1e-3, gt=0)
-    backbone_learning_rate: float | None = Field(None, gt=0)
-    weight_decay: float = Field(0.01, ge=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    backbone_learning_rate: float | None = Field(default=None, gt=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     schedule: Literal["cosine", "linear", "step", "constant"] = "cosine"
-    warmup: float = Field(0.05, ge=0, lt=1)
+    warmup: float = Field(default=0.05, ge=0, lt=1)
     balance: Literal["sampling", "weights", "none"] = "sampling"
-    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     soft_labels: bool = True
-    clip_gradient: float | None = Field(None, gt=0)
+    clip_gradient: float | None = Field(default=None, gt=0)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     mirror: bool = True
-    rotate: float = Field(0.0, ge=0, le=180)
-    zoom: float = Field(0.0, ge=0, lt=1)
-    shift: float = Field(0.0, ge=0, lt=1)
-    brightness: float = Field(0.0, ge=0, lt=1)
-    erase: float = Field(0.0, ge=0, le=1)
+    rotate: float = Field(default=0.0, ge=0, le=180)
+    zoom: float = Field(default=0.0, ge=0, lt=1)
+    shift: float = Field(default=0.0, ge=0, lt=1)
+    brightness: float = Field(default=0.0, ge=0, lt=1)
+    erase: float = Field(default=0.0, ge=0, le=1)
     albumentations: list[dict[str, dict[str, Any] | None]] = Field(default_factory=list)
-    stack: int | None = Field(None, ge=1)
+    stack: int | None = Field(default=None, ge=1)
     cuda_graph: bool = True
 
     @property

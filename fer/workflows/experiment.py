@@ -47,11 +47,11 @@ class Experiment(Settings):
     explain: bool = False
 
     seed: Seed = 0
-    validation: float = Field(0.1, ge=0, lt=1)
+    validation: float = Field(default=0.1, ge=0, lt=1)
     licence: str = ""
     allow_training_data: bool = False
-    devices: int = Field(1, ge=1)
-    nodes: int = Field(1, ge=1)
+    devices: int = Field(default=1, ge=1)
+    nodes: int = Field(default=1, ge=1)
     logger: Literal["csv", "tensorboard"] = "csv"
 
     @classmethod

@@ -12,7 +12,12 @@ from fer.core.errors import UserError
 from fer.methods.fingerprint import file_digest
 
 _RESULTS = ("predictions.csv", "metrics.json", "run.json", "occlusion.csv", "attention.json")
-_OUTPUTS = (*_RESULTS, "config.yaml", "report.html")
+_OUTPUTS = (
+    *_RESULTS,
+    "config.yaml",
+    "report.html",
+    *(f"report-table.{k}" for k in ("tex", "md", "csv")),
+)
 
 
 def safe_name(text: str) -> str:

@@ -43,3 +43,7 @@ class Comparison:
     baseline_name: str = ""
     baseline_factor: float = 1.0
     items: tuple[int, str] | None = None
+
+
+class NeedsGPU(Exception):
+    """Raised with its work and target by a row that means nothing on a CPU."""

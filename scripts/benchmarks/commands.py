@@ -1,0 +1,97 @@
+"""How quickly commands answer, and whether their time grows faster than the job."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from benchmarks.harness import Bench, Comparison
+from fer.datasets.catalog import read
+
+_USUAL_SIZE = 500
+
+
+def _fer(*words: object) -> str:
+    command = [sys.executable, "-m", "fer", *map(str, words)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def help_(bench: Bench) -> Comparison:
+    def check(text: str, _: None) -> str:
+        assert "evaluate" in text
+        return "lists the commands"
+
+    return Comparison("`fer --help`", "0.3 s", partial(_fer, "--help"), check)
+
+
+def run_again(bench: Bench) -> Comparison:
+    table = bench.data / "megc2019-flow" / "samples.csv"
+    command = partial(_fer, "evaluate", "table", table, "--input", "flow", "--method", "flow+svm")
+    first = command()
+
+    def check(again: str, _: None) -> str:
+        assert again == first
+        return "the same table"
+
+    return Comparison("A finished `evaluate` of 442 clips, run again", "3 s", command, check)
+
+
+def demo(bench: Bench) -> Comparison:
+    def check(text: str, _: None) -> str:
+        assert "synthetic" in text.lower()
+        return "marked synthetic"
+
+    return Comparison("`fer demo`", "120 s", partial(_fer, "demo"), check)
+
+
+def _faces(bench: Bench, count: int) -> Path:
+    """Write a table of FER+ faces. Its subjects are made up, so it serves for timing only."""
+    (folder := bench.scratch / str(count) / "faces").mkdir(parents=True)
+    rows = []
+    for index, sample in enumerate(read("ferplus", [bench.data / "ferplus.zip"]).rows[:count]):
+        (folder / f"{index}.png").write_bytes(sample.encoded or b"")
+        rows.append((f"faces/{index}.png", sample.label, index % 50))
+    table = folder.with_name("samples.csv")
+    pd.DataFrame(rows, columns=["path", "label", "subject"]).to_csv(table, index=False)
+    return table
+
+
+def growth(words: str, bench: Bench) -> Comparison:
+    """Time a command at ten times the usual size; the baseline is ten runs at the usual size."""
+    small = round(_USUAL_SIZE * bench.scale)
+    tables = {count: _faces(bench, count) for count in (small, 10 * small)}
+
+    def run(count: int) -> str:
+        table = tables[count]
+        source = [table.with_name("faces")] if words == "predict" else ["table", table]
+        command, *flags = words.split()
+        return _fer(command, *source, *flags, "--input", "faces")
+
+    def check(large: str, usual: Any) -> str:
+        assert large and usual and large != usual
+        return "both finish"
+
+    work = f"`fer {words}` on {10 * small:,} faces"
+    usual = f"Ten times the run on {small}"
+    return Comparison(work, "1x", partial(run, 10 * small), check, partial(run, small), usual, 10)
+
+
+_GROWING = {
+    "check": "check",
+    "predict": "predict",
+    "train": "train --method wavelet-softmax --set epochs=5 --out model.safetensors",
+    "default": "evaluate --split kfold:5",
+    **{
+        method: f"evaluate --split kfold:5 --method {method}"
+        for method in ("dct-hinge", "lbp+svm", "hog+knn", "gabor+lvq", "dct+id3", "dct+hmm")
+    },
+}
+ROWS = {
+    "help": help_,
+    "run-again": run_again,
+    "demo": demo,
+    **{f"growth-{name}": partial(growth, words) for name, words in _GROWING.items()},
+}
