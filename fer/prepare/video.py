@@ -182,20 +182,18 @@ class VideoFile:
 
     def _frames(self, first: int, first_packet: int) -> Iterator[Frame]:
         step = 1 / (self.fps or np.nan)
-        start, time, good, damaged = None, -step, 0, []
+        start, last, good, damaged = None, Frame(0, 0.0, self.path), 0, []
         for number, picture in enumerate(self._pictures(first_packet), first):
             if picture is None or picture.is_corrupt:
                 damaged.append(number)
                 continue
-            stamp = None if self._given_fps else picture.time
-            if start is None and stamp is not None:
-                start = stamp - number * step
-            if stamp is None or start is None:
-                time = number * step
-            else:  # some files repeat or reorder timestamps
-                time = stamp - start if stamp - start > time else time + step
-            good += 1
-            yield Frame(number, time, picture)
+            time = number * step if self._given_fps else last.time + (number - last.number) * step
+            if not self._given_fps and picture.time is not None:
+                if start is None or picture.time - start <= last.time:  # joined files start anew
+                    start = picture.time - time
+                time = picture.time - start
+            good, last = good + 1, Frame(number, time, picture)
+            yield last
         if not good:
             raise UnusableSample(f"{self.path}: no frame can be decoded", "Copy it again.")
         if damaged:
@@ -220,7 +218,10 @@ class VideoFile:
                     if packet.size and packets <= first_packet:
                         continue
                     try:
-                        yield from stream.decode(packet)
+                        for picture in stream.decode(packet):
+                            if container.format.name == "avi":  # it times frames as they are stored
+                                picture.pts = picture.dts
+                            yield picture
                     except av.FFmpegError:
                         yield None
             except av.FFmpegError:  # the container itself is broken from here on

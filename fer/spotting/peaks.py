@@ -61,8 +61,8 @@ def find_events(window: Window, settings: SpotSettings) -> list[Event]:
         offset = min([offset, *(other.onset for other in kept if other.onset > apex + 1)])
         region = str(REGION_OF[scale.scores[at].argmax()])
         kept.append(_Peak(at, onset, apex, offset, score, region, pattern))
-    own = [peak for peak in kept if window.own[0] <= window.times[peak.at] < window.own[1]]
-    return sorted((peak.event(window) for peak in own), key=lambda event: event.apex)
+    events = sorted((peak.event(window) for peak in kept), key=lambda event: event.apex)
+    return [e for e in events if e.offset_time >= window.own[0] and e.apex_time < window.own[1]]
 
 
 def _extent(window: Window, at: int, scale: Scale) -> tuple[float, float, float]:

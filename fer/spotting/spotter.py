@@ -68,7 +68,9 @@ def spot_steps(
     for window in windows(steps, context=1.5 * settings.longest):
         if watch:
             watch(window)
-        # Two windows may each claim an event that peaks on their border.
-        claimed = events[-1].apex if events else -1
-        events += [event for event in find_events(window, settings) if event.onset > claimed]
+        found = find_events(window, settings)
+        if events:  # an event on the border of two windows is found in both
+            last = events[-1]
+            found = [e for e in found if e.onset > last.apex or e.apex > last.offset]
+        events += found
     return events
