@@ -125,15 +125,17 @@ def _index(path: Path, version: object) -> Index:
 
     packets = []
     with _opened(path) as (container, stream), suppress(av.FFmpegError):
-        reorders = stream.codec_context.has_b_frames
+        # Other containers don't record when a reordered frame is shown.
+        is_timed = container.format.name.startswith(("mov", "matroska"))
+        order_is_known = is_timed or not stream.codec_context.has_b_frames
         for packet in container.demux(stream):
             if packet.size:
-                packets.append((packet.pts, packet.dts, packet.is_keyframe, packet.is_discard))
-    pts, dts, keyframe, discarded = np.array(packets, dtype=float).reshape(-1, 4).T
+                packets.append((packet.pts, packet.is_keyframe, packet.is_discard))
+    pts, keyframe, discarded = np.array(packets, dtype=float).reshape(-1, 3).T
     shown = np.cumsum(1 - discarded) - (1 - discarded)
     starts = []
     # A keyframe will do if no frame is shown on one side of it and stored on the other.
-    if not (reorders and np.array_equal(pts, dts)):
+    if order_is_known:
         in_place = np.maximum.accumulate(pts) <= np.minimum.accumulate(pts[::-1])[::-1]
         starts = [(int(shown[i]), int(i)) for i in np.flatnonzero(in_place * keyframe)]
     return len(packets) - int(discarded.sum()), starts

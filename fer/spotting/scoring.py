@@ -50,7 +50,7 @@ def best_threshold(scores: np.ndarray, is_hit: np.ndarray, true: int) -> float:
     if not is_hit.any():
         return float(np.nextafter(scores.max(initial=0), np.inf))
     order = np.argsort(-scores)
-    ranked = np.append(scores[order], scores.min() - 1e-9)
+    ranked = np.append(scores[order], 0)
     f1 = np.cumsum(is_hit[order]) / (true + np.arange(1, len(order) + 1))
     best = np.where(ranked[:-1] > ranked[1:], f1, -1).argmax()  # equal scores stay together
     return float(ranked[best : best + 2].mean())
