@@ -4,6 +4,7 @@ python scripts/measure_detectors.py data
 """
 
 import argparse
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -34,7 +35,9 @@ def agreement(found: list[list[Face]], references: list[list[Face]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds london, cmu-faces, videos and weights")
+    parser.add_argument(
+        "data", type=Path, help="holds london, cmu-faces, ferplus.zip, videos and weights"
+    )
     data = parser.parse_args().data
     yunet = str(next((data / "weights").glob("yunet*.onnx")))
     detectors = [load_detector(name) for name in (yunet, "builtin", "cascade")]
@@ -44,6 +47,10 @@ def main() -> None:
         results = [[detector.detect(image) for image in images] for detector in detectors]
         for detector, found in zip(detectors, results, strict=True):
             print(f"{corpus}, {detector.name}: {agreement(found, results[0])}")
+    with zipfile.ZipFile(data / "ferplus.zip") as archive:
+        names = [n for n in archive.namelist() if n.endswith(".png") and "FER2013Train/" not in n]
+        hits = sum(bool(detectors[1].detect(read_image(archive.read(name)))) for name in names)
+    print(f"FER+ outside Training, builtin: a face in {hits} of {len(names)}")
     for path in filter(is_video, sorted((data / "videos").iterdir())):
         for detector in detectors:
             tracker = Tracker(detector)

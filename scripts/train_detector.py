@@ -28,7 +28,7 @@ class Student:
     """One network in training. It sees most of the non-faces that it got most wrong."""
 
     def __init__(self, network: nn.Module, steps: int, rate: float) -> None:
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.proposes = isinstance(network, Proposer)
         self.least_difficulty = 0.2 if self.proposes else 0.02
         self.steps = steps

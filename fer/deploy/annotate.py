@@ -70,7 +70,7 @@ def _write_video(predictions: Iterable[Prediction], fps: float, path: Path) -> I
             image = draw(prediction)
             height, width = image.shape[:2]
             # H.264 needs even sides.
-            image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
             if not index:
                 stream.height, stream.width = image.shape[:2]
             frame = av.VideoFrame.from_ndarray(image, "rgb24")

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from fer.core.errors import UnusableSample, UserError
 from fer.core.files import is_image_name, is_video
 from fer.core.progress import log
-from fer.prepare.images import read_image, to_rgb
+from fer.prepare.images import DECODING_ERRORS, read_image, to_rgb
 from fer.prepare.stills import Photo
 
 OneInput = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -26,7 +26,7 @@ class Source:
     """One image, video or frame folder, under the name that the results give it."""
 
     name: str
-    content: Path | Image.Image | np.ndarray
+    content: Path | np.ndarray
 
     @property
     def is_clip(self) -> bool:
@@ -36,18 +36,18 @@ class Source:
         return Photo.open(self.content) if isinstance(self.content, Path) else Photo(self.pixels())
 
     def pixels(self) -> np.ndarray:
-        """Return the image as RGB uint8."""
-        image = self.content
-        if isinstance(image, Path):
-            return read_image(image)
-        try:
-            if isinstance(image, np.ndarray):
-                image = _as_image(image)
-            if not image.width * image.height:
-                raise ValueError("it has no pixels")
-            return to_rgb(ImageOps.exif_transpose(image))
-        except (OSError, ValueError) as error:
-            raise UnusableSample(f"{self.name} can't be read as an image: {error}") from None
+        return read_image(self.content) if isinstance(self.content, Path) else self.content
+
+
+def _copied(image: Image.Image | np.ndarray, name: str) -> Source:
+    """Take the pixels now: by the time they are used, the caller may have reused its buffer."""
+    try:
+        picture = _as_image(image) if isinstance(image, np.ndarray) else image
+        if not picture.width * picture.height:
+            raise ValueError("it has no pixels")
+        return Source(name, to_rgb(ImageOps.exif_transpose(picture)))
+    except DECODING_ERRORS as error:
+        raise UnusableSample(f"{name} can't be read as an image: {error}") from None
 
 
 def _as_image(array: np.ndarray) -> Image.Image:
@@ -65,25 +65,29 @@ def list_sources(
 
     Args:
         folders_are_clips: Whether a folder that holds images is one clip.
-        failures: Receives an error for each folder with nothing to read.
+        failures: Receives an error for each input that gives nothing.
     """
     is_batch = isinstance(inputs, np.ndarray) and inputs.ndim == 4
     is_one = isinstance(inputs, str | bytes | np.ndarray) or not isinstance(inputs, Iterable)
     items: Iterable[object] = [inputs] if is_one and not is_batch else inputs  # type: ignore[assignment]
     for index, item in enumerate(items):
-        if isinstance(item, Image.Image | np.ndarray):
-            yield Source(f"image {index}", item)
-        elif not isinstance(item, str | os.PathLike):
-            raise UserError(
-                f"input {index} is of type {type(item).__name__}",
-                "Pass paths, PIL images or RGB uint8 arrays.",
-            )
-        else:
-            path = Path(item).expanduser()
-            paths = _in_folder(path, folders_are_clips) if path.is_dir() else [path]
-            if not paths:
-                failures.append(UnusableSample(f"{path} holds no images or videos"))
-            yield from (Source(str(path), path) for path in paths)
+        try:
+            yield from _sources_of(item, f"image {index}", folders_are_clips)
+        except UserError as error:
+            failures.append(UnusableSample(*error.args))
+
+
+def _sources_of(item: object, name: str, folders_are_clips: bool) -> list[Source]:
+    if isinstance(item, Image.Image | np.ndarray):
+        return [_copied(item, name)]
+    if not isinstance(item, str | os.PathLike):
+        raise UserError(
+            f"{name} is of type {type(item).__name__}",
+            "Pass paths, PIL images or RGB uint8 arrays.",
+        )
+    path = Path(item).expanduser()
+    paths = _in_folder(path, folders_are_clips) if path.is_dir() else [path]
+    return [Source(str(path), path) for path in paths]
 
 
 def _in_folder(root: Path, folders_are_clips: bool) -> list[Path]:
@@ -103,6 +107,8 @@ def _in_folder(root: Path, folders_are_clips: bool) -> list[Path]:
     if others:
         counts = ", ".join(f"{count} {suffix}" for suffix, count in others.items())
         log.warning("warning: %s has files of a type that isn't read: %s", root, counts)
+    if not paths:
+        raise UserError(f"{root} holds no images or videos")
     return sorted(set(paths), key=_natural_order)
 
 

@@ -1,4 +1,4 @@
-"""The detector that ships: two very small networks, after MTCNN (Zhang et al., 2016).
+"""The detector that ships: two very small networks, in the manner of MTCNN.
 
 The proposer scans the image from large faces to small. The refiner looks at one face at a time,
 says how sure it is and places five landmarks; it then looks again, at the aligned crop.

@@ -1,6 +1,7 @@
 """Image files, as people save them, to upright RGB pixels."""
 
 import io
+import struct
 import warnings
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from fer.core.errors import UnusableSample
 
 MAX_PIXELS = 120_000_000
+DECODING_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, struct.error)
 # Pillow knows many more, and hands some of them to other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP")
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
@@ -53,7 +55,7 @@ def read_reduced(
     except UnidentifiedImageError:
         empty = not (source if isinstance(source, bytes) else source.stat().st_size)
         cause = "the file is empty" if empty else f"it is damaged, or not {', '.join(_FORMATS)}"
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except DECODING_ERRORS as error:
         cause = getattr(error, "strerror", None) or str(error)
     name = name or ("an embedded image" if isinstance(source, bytes) else source)
     raise UnusableSample(f"{name} can't be read as an image: {cause}")
@@ -62,7 +64,13 @@ def read_reduced(
 def to_rgb(image: Image.Image) -> np.ndarray:
     """Return a Pillow image's pixels as RGB uint8, with white behind any transparency."""
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16 bits instead of scaling them
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        wide = np.asarray(image)
+        if wide.any() and not (wide.min() >= 0 and 2**12 <= wide.max() < 2**16):
+            raise ValueError(
+                f"its pixels run from {wide.min()} to {wide.max()}, so white is unknown; "
+                "save it with 8 bits, or with all of 16"
+            )
+        image = Image.fromarray((wide >> 8).astype(np.uint8))
     elif image.mode == "F":
         raise ValueError("its pixels are floats, of unknown range; save it with 8 or 16 bits")
     elif image.has_transparency_data:

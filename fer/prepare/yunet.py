@@ -1,4 +1,4 @@
-"""The YuNet face detector (Wu et al., 2023), run by OpenCV."""
+"""The YuNet face detector, run by OpenCV."""
 
 import threading
 from collections.abc import Iterator

@@ -57,9 +57,11 @@ class Faces:
         landmarks += FACE_TEMPLATE - 0.5 - np.median(landmarks, axis=0)
         poses = [Face.from_landmarks(points) for points in landmarks]
         self.tiles = torch.from_numpy(np.concatenate([tiles, tiles[..., ::-1]]))
-        self.landmarks = torch.from_numpy(landmarks @ [1, 1j]).cfloat()
+        self.landmarks = torch.from_numpy(landmarks @ [1, 1j]).to(torch.cfloat)
         self.centres = torch.tensor([complex(*pose.centre) for pose in poses])
-        self.axes = torch.tensor([pose.side * np.exp(1j * pose.angle) for pose in poses]).cfloat()
+        self.axes = torch.tensor([pose.side * np.exp(1j * pose.angle) for pose in poses]).to(
+            torch.cfloat
+        )
 
     def hits(self, behind: Tensor, near: float) -> tuple[Tensor, Tensor, Tensor]:
         """Return windows on faces, each face's landmarks, and its centre and log size.

@@ -35,7 +35,7 @@ def labelled_faces(ferplus: Path, yunet: Path) -> tuple[np.ndarray, np.ndarray]:
             if "FER2013Train/" not in name or not name.endswith(".png"):
                 continue
             image = read_image(archive.read(name))
-            framed = cv2.copyMakeBorder(resize(image, side), *[margin] * 4, cv2.BORDER_REPLICATE)
+            framed = np.pad(resize(image, side), [(margin, margin)] * 2 + [(0, 0)], "edge")
             plain, mirror = (detector.landmarks(view) for view in (framed, framed[:, ::-1].copy()))
             if len(plain) and len(mirror):
                 first = (plain[0] - margin) / side

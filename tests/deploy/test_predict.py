@@ -190,6 +190,16 @@ def test_a_video_keeps_its_frames_and_times(model, video, tmp_path, cli, suffix)
     assert [frame.time for frame in open_video(drawn)] == pytest.approx(TIMES)
 
 
+def test_a_camera_may_reuse_its_buffer(model):
+    def camera(buffer):
+        for index in range(12):
+            buffer[...] = np.eye(3)[index % 3] * 200
+            yield buffer
+
+    table = load(model).predict(camera(np.empty((8, 8, 3), np.uint8)), "faces")
+    assert table["predicted"].tolist() == CLASSES * 4
+
+
 def test_a_stream_reads_only_a_little_ahead(model):
     taken = []
 

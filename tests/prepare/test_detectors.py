@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -7,7 +8,7 @@ from skimage import data
 from sklearn.datasets import load_sample_images
 
 from fer.core.errors import NoFace, UserError
-from fer.prepare.detectors import detector_key, load_detector, main_face
+from fer.prepare.detectors import Detector, detector_key, load_detector, main_face
 from fer.prepare.faces import Face, crop, resize
 from fer.prepare.images import read_image
 from fer.prepare.tracking import Tracker
@@ -128,6 +129,17 @@ def test_a_number_stays_with_its_face_as_sizes_swap():
         assert sorted((face.centre[0] > 240, face.number) for face in faces) == [(0, 0), (1, 1)]
     assert tracker.update(scene()) == []
     assert [face.number for face in tracker.update(scene((370, 150, 114)))] == [1]
+
+
+def test_a_doubtful_face_lasts_as_long_as_its_credit():
+    margins = iter([5, 5, -4, -4, -4])
+    stub = Detector(
+        "stub",
+        SimpleNamespace(search=lambda image: iter(())),
+        lambda image, faces: [Face((0, 0, 50, 50), margin=next(margins))],
+    )
+    tracker = Tracker(stub)
+    assert [len(tracker.update(ASTRONAUT)) for _ in range(5)] == [1, 1, 1, 1, 0]
 
 
 def test_a_newcomer_is_found_within_eight_frames():

@@ -94,6 +94,7 @@ def png_header(width, height):
         (saved(RGB, "JPEG")[:900], "truncated"),
         (saved(RGB, "PNG")[:900], "truncated"),
         (saved(GREY.astype(np.float32), "TIFF"), "floats"),
+        (saved(GREY.astype(np.uint16) * 16, "PNG"), "white is unknown"),
         (png_header(12_000, 11_000), "120 megapixels"),
         (png_header(90_000, 90_000), "120 megapixels"),
     ],
