@@ -52,6 +52,9 @@ def prepare_clip(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Probl
         )
     selection = select_frames(sample, recipe, video.numbers)
     numbers, problems = selection.numbers, selection.problems
+    if sample.offset is None and len(video.numbers) < 0.9 * (video.count or 0):
+        message = f"{len(video.numbers)} of {video.count} frames are there; it may be cut short"
+        problems.append(Problem("note", message, sample.id))
     crops = _read_crops(video, numbers, recipe)
     images = crops.images
     if recipe.magnify > 1:

@@ -23,7 +23,7 @@ def optical_flow(
         solver.setFinestScale(0)  # the presets stop at half size, which blurs sub-pixel motion
         solver.setPatchStride(4)
         solver.setGradientDescentIterations(12)
-        return solver.calc(first, second, None)
+        return solver.calc(first, second, None)  # type: ignore[call-overload]
     if method == "farneback":
         return cv2.calcOpticalFlowFarneback(first, second, None, 0.5, 3, 15, 3, 5, 1.2, 0)
     from skimage.registration import optical_flow_tvl1

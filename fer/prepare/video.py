@@ -213,7 +213,7 @@ class VideoFile:
             try:
                 for packet in container.demux():
                     if packet.pts is not None:
-                        end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
+                        end = max(end, float(packet.pts * packet.time_base))
                     if packet.stream is not stream:
                         continue
                     packets += packet.size > 0

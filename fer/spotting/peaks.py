@@ -48,8 +48,8 @@ def find_events(window: Window, settings: SpotSettings) -> list[Event]:
     for scale in measure_scales(window, settings):
         curve = scale.score
         is_peak = (curve[1:-1] > curve[:-2]) & (curve[1:-1] >= curve[2:])
-        for at in 1 + np.flatnonzero(is_peak & (curve[1:-1] >= settings.threshold)):
-            peaks.append((float(curve[at]), int(at), scale))
+        places = 1 + np.flatnonzero(is_peak & (curve[1:-1] >= settings.threshold))
+        peaks += [(float(curve[at]), int(at), scale) for at in places]
     kept: list[_Peak] = []
     for score, at, scale in sorted(peaks, key=lambda peak: -peak[0]):
         pattern = scale.patterns[at] / np.linalg.norm(scale.patterns[at])

@@ -84,5 +84,5 @@ def _window(readings: list[Reading], start: float, end: float) -> Iterator[Windo
         columns = [np.interp(even, times, column) for column in values.reshape(len(times), -1).T]
         return np.stack(columns, axis=1).reshape(count, *values.shape[1:])
 
-    paths = (resampled(np.cumsum(changes, axis=0)) for changes in (patches, head))
-    yield Window(even, resampled(numbers), *paths, resampled(eyes), (start, end))
+    patches, head = (resampled(np.cumsum(changes, axis=0)) for changes in (patches, head))
+    yield Window(even, resampled(numbers), patches, head, resampled(eyes), (start, end))

@@ -133,8 +133,8 @@ class Actor:
             noise: Its standard deviation in grey levels. All three colours get the same.
         """
         height, width = self._grid.shape[:2]
-        grain = random.normal(0, noise, (height + 256, width + 256, 1)).round()
-        grain = grain.astype(np.int16).repeat(3, axis=2)
+        levels = random.normal(0, noise, (height + 256, width + 256, 1)).round()
+        grain = levels.astype(np.int16).repeat(3, axis=2)
         centred = self._grid - self._centre.astype(np.float32)
         fields: dict[Movement, np.ndarray] = {}
         for time, (x, y, turn, growth) in zip(times, head, strict=True):

@@ -74,7 +74,7 @@ def evaluate_spotting(
             f"{corpus.name}: thresholds are chosen on other subjects, so each video needs a "
             "subject, and there must be two or more",
             "Fill the `subject` column, or fix the thresholds: --set motion.threshold="
-            f"{SpotSettings().threshold} --set lbp.threshold=0.3",
+            f"{SpotSettings.parse({}).threshold} --set lbp.threshold=0.3",
         )
     folder = Path(out or f"runs/{Path(corpus.name).stem}-spotting")
     config = {"dataset": dataset, "roots": paths, "protocol": "spotting", "methods": methods}
@@ -101,19 +101,17 @@ def _settings(
     methods: list[str], given: Mapping[str, Any]
 ) -> tuple[SpotSettings, dict[str, float]]:
     """Return the settings of the one search, and the thresholds that the user has fixed."""
-    values, thresholds = {}, {}
+    values, thresholds = {}, dict[str, float]()
     for name, value in sorted(given.items(), key=lambda item: "." in item[0]):
         target, _, key = name.rpartition(".")
         if target and target not in methods:
             raise unknown("method", target, methods)
-        checked = SpotSettings.parse({key: value} if key == "threshold" else {})
+        targets = [target] if target else methods
         if key == "threshold":
-            thresholds |= dict.fromkeys([target] if target else methods, checked.threshold)
+            thresholds |= dict.fromkeys(targets, SpotSettings.parse({key: value}).threshold)
         elif target and key in _SHARED_KEYS and len(methods) > 1:
             raise UserError(f"{name}: both methods read the same crops", f"Set plain `{key}`.")
-        elif key in SpotSettings.model_fields.keys() - _SHARED_KEYS and "motion" not in (
-            [target] if target else methods
-        ):
+        elif key in SpotSettings.model_fields.keys() - _SHARED_KEYS and "motion" not in targets:
             raise UserError(f"{name}: only the method `motion` has this setting")
         else:
             values[key] = value

@@ -86,7 +86,7 @@ def _open_all(paths: Sequence[Path], settings: SpotSettings) -> list[Video]:
     """Name every video that can't be opened, before any time is spent on the others."""
     if not paths:
         raise UserError("no video was named")
-    videos, failures = [], []
+    videos, failures = [], list[str]()
     for path in paths:
         try:
             videos.append(open_timed(path, settings.fps))
@@ -106,7 +106,7 @@ def _load(model: Path | str, detector: str | None) -> "Predictor":
 def _classify(
     predictor: "Predictor", video: Video, event: Event, settings: SpotSettings
 ) -> list[Any]:
-    frames = {"onset": event.onset, "apex": event.apex, "offset": event.offset}
+    frames: dict[str, Any] = {"onset": event.onset, "apex": event.apex, "offset": event.offset}
     sample = Sample(video.path.name, video.path, is_clip=True, fps=settings.fps, **frames)
     try:
         scores = predictor.classify(sample, settings.input)
