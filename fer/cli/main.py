@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fer.core.errors import UserError
+from fer.core.memory import keep_freed_memory
 from fer.core.version import __version__
 
 COMMANDS = {
@@ -44,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser(words[0] if words else None).parse_args(words)
+    keep_freed_memory()
     log = logging.getLogger("fer")
     handler = logging.StreamHandler()
     log.addHandler(handler)

@@ -17,6 +17,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
+from fer.core.memory import keep_freed_memory
+
 _LARGE_BYTES = 1 << 20
 _held: list[FileLock] = []
 
@@ -109,6 +111,7 @@ def claim_gpu(folder: str, gpus: int) -> None:
 def run_in_worker(
     parcel: Parcel, items: Sequence[tuple[int, Any]], gpus: tuple[str, int] | None = None
 ) -> list[tuple[int, Any]]:
+    keep_freed_memory()
     if parcel.parent:
         _end_with(parcel.parent)
     if gpus:

@@ -1,11 +1,15 @@
 """Small networks that read a flow map: horizontal flow, vertical flow and strain."""
 
+from typing import Annotated
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fer.models.backbone import resize
 
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 _SIDE = 28
 
 
@@ -19,11 +23,11 @@ class STSTNet(nn.Module):
     # about twice as fast as vmap.
     stacks_itself = True
 
-    def __init__(self, num_classes: int, dropout: float = 0.5) -> None:
+    def __init__(self, num_classes: int, dropout: Dropout = 0.5) -> None:
         super().__init__()
         self.convolution = nn.Conv2d(3, 16, 3, padding=2)
         self.norm = nn.BatchNorm2d(16)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = dropout
         self.output = nn.Linear(400, num_classes)
 
     def forward(self, flow: Tensor) -> Tensor:
@@ -40,7 +44,11 @@ class STSTNet(nn.Module):
             maps = functional.batch_norm(maps, mean, variance, gain, shift, self.training)
         else:
             maps = self.norm(self.convolution(maps).relu_())
-        maps = self.dropout(functional.max_pool2d(maps, 3, stride=3, padding=1))
+        maps = functional.max_pool2d(maps, 3, stride=3, padding=1)
+        if self.training and maps.is_cpu:  # three times as fast there as torch's own dropout
+            maps = maps * torch.rand_like(maps).ge_(self.dropout).div_(1 - self.dropout)
+        else:
+            maps = functional.dropout(maps, self.dropout, self.training)
         features = functional.avg_pool2d(maps, 2).flatten(1)
         if not stacked:
             return self.output(features)
@@ -51,7 +59,7 @@ class STSTNet(nn.Module):
 class OffApexNet(nn.Module):
     """OFF-ApexNet (Gan et al., 2019): a path for each flow component, then two dense layers."""
 
-    def __init__(self, num_classes: int, dropout: float = 0.5) -> None:
+    def __init__(self, num_classes: int, dropout: Dropout = 0.5) -> None:
         super().__init__()
         self.paths = nn.Sequential(  # two groups keep the two paths apart
             nn.Conv2d(2, 2 * 6, 5, padding=2, groups=2),

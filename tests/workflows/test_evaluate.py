@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -184,7 +185,13 @@ def test_a_users_network_and_estimator_work_alike_from_python_and_yaml(face_tabl
     assert "--overwrite" in cli(*words)[2]
 
 
-def test_explanations_find_where_the_class_shows(make_table, face_table):
+def test_explanations_find_where_the_class_shows(face_table):
+    for path in face_table.parent.glob("*.png"):  # only the mouth tells "sad" from the others
+        pixels = np.array(Image.open(path))
+        pixels[:30] = pixels[:30] // 100
+        Image.fromarray(pixels).save(path)
+    face_table.write_text(face_table.read_text().replace(",happy,", ",neutral,"))
+
     def network(classes):
         return nn.Sequential(
             nn.Conv2d(3, 4, 8, 8), nn.ReLU(), nn.Flatten(), nn.Linear(4 * 36, classes)
@@ -194,5 +201,5 @@ def test_explanations_find_where_the_class_shows(make_table, face_table):
     run = fer.evaluate("table", face_table, methods=["hog+svm", network], **options)
     accuracy = run.occlusion.set_index(["method", "segment"])["accuracy"]
     assert accuracy["hog+svm", "none"] == run.metrics["hog+svm"]["accuracy"]
-    assert accuracy["hog+svm"].min() < accuracy["hog+svm", "left-cheek"] == 1
-    assert list(run.attention) == ["network"] and run.attention["network"].shape == (3, 28, 28)
+    assert accuracy["hog+svm", "mouth"] < accuracy["hog+svm", "forehead"] == 1
+    assert list(run.attention) == ["network"] and run.attention["network"].shape == (2, 28, 28)
