@@ -16,6 +16,9 @@ from platformdirs import user_cache_path
 from fer.core.files import write_text
 from fer.core.version import __version__
 
+# Raise this when a preparation step or a feature changes its output.
+STEPS_VERSION = 1
+
 Chunk = tuple[np.ndarray, Any]
 
 
@@ -38,7 +41,7 @@ def cache_folder() -> Path:
 
 def entry_folder(name: str, key: str) -> Path:
     """Return the folder of one entry; `name` is what `fer cache` shows."""
-    folder = cache_folder() / f"{name}-{digest(key, __version__)}"
+    folder = cache_folder() / f"{name}-{digest(key, __version__, STEPS_VERSION)}"
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 

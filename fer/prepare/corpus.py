@@ -21,8 +21,6 @@ from fer.prepare.flow import read_flow_map
 from fer.prepare.sources import source_digests
 from fer.prepare.stills import prepare_still
 
-# Raise this when a step's output changes, so that no older cache entry is used.
-STEPS_VERSION = 1
 # Past this share of samples without a face, the input or the detector is wrong for the corpus.
 MOST_WITHOUT_FACE = 0.1
 
@@ -72,7 +70,6 @@ def _prepare_chunk(samples: Sequence[Sample], recipe: Recipe) -> Chunk:
 def _prepare(samples: Samples, recipe: Recipe, sources: list[str]) -> tuple[Arrays, list]:
     detector = detector_key(recipe.detector) if recipe.input == "photos" else None
     key = digest(
-        STEPS_VERSION,
         cv2.__version__,
         {**recipe.model_dump(), "detector": detector},
         sources,
