@@ -56,7 +56,7 @@ class Pass:
         if not self.seconds_with_face:
             log.warning("warning: %s: no face was found", self._video.path)
         elif (missing := self.seconds - self.seconds_with_face) > 1:
-            message = "warning: %s: no face was found for %.1f of %.1f seconds"
+            message = "warning: %s: the face is missing or covered for %.1f of %.1f seconds"
             log.warning(message, self._video.path, missing, self.seconds)
 
 

@@ -35,7 +35,7 @@ def test_a_stretch_without_a_face_is_survived(film, tmp_path, caplog):
     frames = film()
     write_video(tmp_path / "gap.mp4", frames[:34] + [frames[0] * 0] * 50 + frames[34:], 25)
     assert list(spot(tmp_path / "gap.mp4").apex_time) == pytest.approx([0.76, 4.48], abs=0.1)
-    assert "no face was found for 2." in caplog.text
+    assert "missing or covered for 2." in caplog.text
 
 
 def test_a_video_without_a_face_gives_an_empty_table(cli, tmp_path):
