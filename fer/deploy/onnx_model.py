@@ -15,6 +15,7 @@ from fer.core.modelfile import ModelInfo
 from fer.core.recipe import Recipe
 
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+_SMALL_BYTES = 8_000_000
 _REMEDY = "Name a file written by `fer export`, or copy it again."
 
 
@@ -27,7 +28,8 @@ class OnnxModel:
         if path.parent != bundled("checkpoints"):
             _refuse_unsafe(content, path)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = cv2.getNumberOfCPUs()  # this count respects containers
+        # A small model's threads mostly wait for each other. OpenCV's count respects containers.
+        options.intra_op_num_threads = 1 if len(content) < _SMALL_BYTES else cv2.getNumberOfCPUs()
         options.log_severity_level = 4  # its failures reach us as exceptions
         options.add_session_config_entry("session.load_model_format", "ONNX")
         # Threads that spin between batches take the cores that decoding and detection need.
