@@ -17,7 +17,7 @@ from fer.core.segments import SEGMENTS, pixel_slices
 from fer.evaluation.jobs import Job
 from fer.evaluation.loop import Outcome
 from fer.features.base import as_tensor, to_channels_first
-from fer.methods.network import NetworkModel
+from fer.methods.network_model import NetworkModel
 
 MAP_SIDE = 28
 _BATCH = 32

@@ -1,17 +1,16 @@
 """A network as a `Method`: frozen parts computed once, the rest trained per fold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import nn
 
 from fer.core.errors import UserError
-from fer.core.method import Details, Fold, Method, Model, Prepared, State, Task
+from fer.core.method import Fold, Method, Model, Prepared, State, Task
 from fer.core.progress import log
 from fer.core.settings import Document, Settings
 from fer.features.base import as_tensor, to_channels_first
@@ -22,12 +21,13 @@ from fer.methods.architecture import (
     architecture_views,
     build_architecture,
 )
-from fer.methods.encoding import batch_rows, encode_rows
+from fer.methods.encoding import encode_rows
+from fer.methods.network_model import NetworkInputs, NetworkModel, run_in_batches
 from fer.methods.recipes import RECIPE_KEYS, recipe_for
 from fer.methods.transfer import Transfer
 from fer.models.backbone import Backbone
 from fer.models.branched import BranchedNetwork
-from fer.models.state import load_state, state_of
+from fer.models.state import load_state
 from fer.training.batches import RowSource, device_memory
 from fer.training.folds import train_folds
 from fer.training.settings import TrainSettings
@@ -50,18 +50,6 @@ class FreezeSettings(Settings):
     """
 
     freeze: Literal["auto", "all", "none"] | bool | Annotated[int, Field(ge=0)] = "auto"
-
-
-@dataclass(frozen=True)
-class NetworkInputs:
-    """Prepared rows and, where only the head trains, (rows, plain and mirrored, width) features."""
-
-    rows: np.ndarray
-    features: np.ndarray | None = None
-
-    @property
-    def data(self) -> np.ndarray:
-        return self.rows if self.features is None else self.features
 
 
 class NetworkMethod(Method):
@@ -164,7 +152,7 @@ class NetworkMethod(Method):
         if not inherited and (self._fixed_branches(inputs) or len(network.branches) > 1):
             rows = fold.rows[:: -(-len(fold.rows) // _ROWS_FOR_BALANCE)]
             if inputs.features is None:
-                features = _run(network.branches, inputs.rows, rows, self.task.device)
+                features = run_in_batches(network.branches, inputs.rows, rows, self.task.device)
             else:
                 features = as_tensor(inputs.features[rows], self.task.device).flatten(0, 1)
             network.head.balance.fit(features)
@@ -209,44 +197,3 @@ class NetworkMethod(Method):
 
 def _trained_part(network: nn.Module, inputs: NetworkInputs) -> nn.Module:
     return network if inputs.features is None else network.get_submodule("head")
-
-
-@torch.no_grad()
-def _run(module: nn.Module, data: np.ndarray, rows: np.ndarray, device: str) -> Tensor:
-    module.eval()
-    size = batch_rows(data, device)
-    batches = (as_tensor(data[rows[at : at + size]], device) for at in range(0, len(rows), size))
-    return torch.cat([module(to_channels_first(batch)) for batch in batches])
-
-
-class _Scores(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return self.network(to_channels_first(rows)).softmax(-1)
-
-
-class NetworkModel(Model):
-    """A trained network. A hinge head's margins become scores by softmax too."""
-
-    def __init__(
-        self, network: nn.Module, device: str, frozen: bool = False, loss: Sequence[float] = ()
-    ) -> None:
-        self.network, self.device, self.frozen = network.eval(), device, frozen
-        self.details = Details(loss=list(loss))
-
-    @torch.no_grad()
-    def scores(self, inputs: NetworkInputs, rows: np.ndarray) -> np.ndarray:
-        if self.frozen and inputs.features is not None:
-            outputs = self.network(as_tensor(inputs.features[rows, 0], self.device))
-        else:
-            outputs = _run(self.network, inputs.rows, np.asarray(rows), self.device)
-        return outputs.softmax(-1).cpu().numpy()
-
-    def state(self) -> State:
-        return state_of(self.network)
-
-    def module(self) -> nn.Module:
-        return _Scores(self.network).eval()

@@ -10,7 +10,8 @@ from fer.core.method import Task
 from fer.evaluation.jobs import Annotations
 from fer.methods.catalog import build_method, configure
 from fer.methods.documents import documents_of, with_absolute_files
-from fer.methods.network import NetworkInputs, NetworkMethod
+from fer.methods.network import NetworkMethod
+from fer.methods.network_model import NetworkInputs
 from fer.methods.transfer import open_model
 from fer.training.datamodules import CorpusDataModule
 from fer.training.module import ExpressionModule

@@ -18,7 +18,8 @@ from fer.evaluation.metrics import confusion, scores
 from fer.evaluation.splits import Scheme
 from fer.methods.catalog import build_method, configure
 from fer.methods.devices import gpu_count, resolve_device
-from fer.methods.network import NetworkInputs, NetworkMethod, NetworkModel
+from fer.methods.network import NetworkMethod
+from fer.methods.network_model import NetworkInputs, NetworkModel
 from fer.prepare.corpus import PreparedCorpus, prepare_corpus, require_usable
 from fer.prepare.sources import source_digests
 from fer.workflows.describe import describe
