@@ -65,7 +65,7 @@ def train_folds(
 
     run = _Replayed(step) if graphed else step
     steps = batch_shape(folds[0], settings)[0]
-    history = []
+    history: list[Tensor] = []
     for epoch in range(settings.epochs):
         plans = [epoch_plan(fold, epoch, settings) for fold in folds]
         order = np.stack([plan[0] + start for plan, start in zip(plans, starts, strict=True)], 1)

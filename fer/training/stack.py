@@ -15,10 +15,11 @@ class Stack:
 
     def __init__(self, networks: Sequence[nn.Module]) -> None:
         self.networks = networks
+        self.buffers: dict[str, Tensor] = {}
         for network in networks:
             network.train()
         if len(networks) == 1:
-            self.parameters, self.buffers = dict(networks[0].named_parameters()), {}
+            self.parameters: dict[str, Tensor] = dict(networks[0].named_parameters())
         else:
             self.parameters, self.buffers = stack_module_state(list(networks))
 

@@ -104,8 +104,13 @@ class Comparison:
         if self.scheme.kind == "official":
             trained = official_rows(samples, rows)[0]
             self.copies = tested[np.isin(self.groups[tested], self.groups[trained])]
-        used = [leaf.get("from") for one in self.documents.values() for leaf in leaves(one)]
-        for model in [self.experiment.model] if self.experiment.model else set(used) - {None}:
+        used = {
+            leaf["from"]
+            for one in self.documents.values()
+            for leaf in leaves(one)
+            if "from" in leaf
+        }
+        for model in [self.experiment.model] if self.experiment.model else used:
             refuse_seen(open_model(model), model, self.corpus, tested, self.copies)
         duplicates = find_duplicates(samples, self.groups, rows)
         self.problems += duplicates

@@ -65,7 +65,7 @@ def evaluate(
     if None in runs:
         return None
     write_text(folder / "config.yaml", experiment.as_yaml(samples.kind))
-    write_report(runs, folder / "report.html")
+    write_report([run for run in runs if run], folder / "report.html")
     return runs
 
 

@@ -12,11 +12,10 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
+from benchmarks.harness import Bench, Comparison
 from fer.classical.points import Points
 from fer.classical.search import INNER_FOLDS
 from fer.classical.svm import SVM
-
-from .harness import Bench, Comparison
 
 C = 10.0
 C_GRID = [0.3, 3.0, 30.0]

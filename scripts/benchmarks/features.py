@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from skimage.feature import local_binary_pattern
 
+from benchmarks.harness import Bench, Comparison
 from fer.core.recipe import Arrays, Recipe
 from fer.features.base import Feature
 from fer.features.gabor import POINTS_PER_BLOCK, SIGMA_PER_WAVELENGTH, Gabor, sampled
@@ -18,8 +19,6 @@ from fer.methods.encoding import encode_rows
 from fer.synthetic.actions import perform
 from fer.synthetic.camera import Camera
 from fer.synthetic.faces import Person
-
-from .harness import Bench, Comparison
 
 SIDE = 128
 

@@ -50,8 +50,10 @@ def _against_lightning(
         return right
 
     def ours() -> Any:
-        options = {"method": method, "split": split, "device": bench.device, "settings": settings}
-        return fer.evaluate("rafd", root, **options).predictions.set_index("sample")
+        run = fer.evaluate(
+            "rafd", root, method=method, split=split, device=bench.device, settings=settings
+        )
+        return run.predictions.set_index("sample")
 
     def check(rows: Any, usual: dict[str, bool]) -> str:
         rows = rows.loc[list(usual)]

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness import Bench, Comparison
 from fer.core.run import FoldInfo, MethodInfo, Run, RunInfo
 from fer.evaluation.metrics import summarise
-from scripts.benchmarks.harness import Bench, Comparison
 
 SEEDS, SUBJECTS, CLASSES = 5, 67, 8
 

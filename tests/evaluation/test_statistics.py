@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy import stats
+from simulate_statistics import STUDIES, simulate
 from sklearn.metrics import f1_score
 
 from fer.evaluation import statistics
 from fer.evaluation.statistics import Answers, Bootstrap, holm, t_table
-from scripts.simulate_statistics import STUDIES, simulate
 
 
 def answers(right, unit):
