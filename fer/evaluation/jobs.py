@@ -1,7 +1,7 @@
 """The plan of a run: a job for each fold and seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from fer.core.cache import digest
 from fer.core.method import Fold
 from fer.core.samples import Samples
 from fer.evaluation.splits import Scheme
+
+_DRAWS = 20
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,11 @@ def validation_job(
 ) -> Job:
     """Divide training rows: by subject, or stratified where subjects are unknown.
 
-    Nothing is held out if `share` is 0, or if there is only one subject.
+    Nothing is held out if `share` is 0, or if no draw leaves every class to train on.
     """
-    if not share or (samples.has_subjects and len(set(samples.people[rows].tolist())) < 2):
-        return Job(seed, "all", rows, rows[:0], len(rows))
-    return plan_jobs(Scheme("holdout", share), samples, rows, [seed], groups)[0]
+    several = not samples.has_subjects or len(set(samples.people[rows].tolist())) > 1
+    for draw in range(seed, seed + _DRAWS) if share and several else ():
+        (job,) = plan_jobs(Scheme("holdout", share), samples, rows, [draw], groups)
+        if np.isin(samples.labels[job.test], samples.labels[job.train]).all():
+            return replace(job, seed=seed)
+    return Job(seed, "all", rows, rows[:0], len(rows))

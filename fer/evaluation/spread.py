@@ -85,7 +85,7 @@ class Spread:
         self._workers_started = True
         parcel = Parcel.of(function, one_thread=not self.gpus, parent=os.getpid())
         with tempfile.TemporaryDirectory() as claims:
-            gpus = (claims, self.gpus) if self.gpus else None
+            gpus = (claims, self.gpus) if self.gpus > 1 else None
             for _ in range(_ATTEMPTS):
                 pairs = list(waiting.items())
                 tasks = [pairs[at : at + per_task] for at in range(0, len(pairs), per_task)]

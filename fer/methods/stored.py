@@ -62,6 +62,9 @@ class StoredModel:
         task = Task(kind or info.kind, input or info.input, classes, resolve_device(device), True)
         (own,) = documents_of([method], task.kind, Path()).values() if method else ({},)
         try:
+            networks = [leaf.get("network", BRANCHED) for leaf in leaves(info.architecture)]
+            if own and all(network in BUILT_IN for network in networks):
+                raise UserError(f"{source} holds its own method", "Leave out --method.")
             for leaf in leaves(info.architecture):
                 if "network" in own and leaf.get("network", BRANCHED) not in BUILT_IN:
                     leaf["network"] = own["network"]

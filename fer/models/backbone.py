@@ -24,13 +24,15 @@ class BackboneSettings(Settings):
         weights: `imagenet`, `none` or a file.
         layer: The AlexNet stage whose output is used.
         resolution: The side of the backbone's input; by default, what it was pretrained on.
-        grey: Whether colour is removed first, for a model trained on grey images.
+        grey, shrink_to: Remove colour, and shrink to this side first, for a backbone that was
+            trained on small grey images.
     """
 
     weights: str | None = "imagenet"
     layer: int = 5
     resolution: int | None = Field(default=None, ge=16, le=1024)
     grey: bool = False
+    shrink_to: int | None = Field(default=None, ge=16, le=1024)
 
     @property
     def pretrained(self) -> bool:
@@ -64,6 +66,7 @@ class Backbone(Feature):
     def __init__(self, name: str, settings: BackboneSettings, flow: bool, load: bool) -> None:
         super().__init__()
         self.flow, self.grey = flow, settings.grey and not flow
+        self.shrink_to = settings.shrink_to
         self.body: nn.Module
         if name in ALEXNETS:
             self.body = AlexNet(settings.layer, original=name == "alexnet2012")
@@ -87,6 +90,8 @@ class Backbone(Feature):
         if self.grey:
             red, green, blue = images.split(1, dim=1)
             images = 0.299 * red + 0.587 * green + 0.114 * blue
+        if self.shrink_to:
+            images = resize(images, self.shrink_to)
         images = resize(images, self.side)
         if not self.flow:  # flow is already centred, with a spread near 1
             images = (images - self.mean) / self.std

@@ -1,5 +1,6 @@
 """Training one network with Lightning: logs, checkpoints, resuming and DDP."""
 
+import io
 import logging
 import pickle
 import warnings
@@ -12,10 +13,12 @@ import torch
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger
+from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 
 from fer.core.errors import UserError
+from fer.core.files import replacing
 from fer.core.method import Fold
 from fer.core.progress import log
 from fer.training.augment import network_input
@@ -87,6 +90,15 @@ class _EpochLine(Callback):
             log.info("epoch %d/%s: %s", trainer.current_epoch + 1, trainer.max_epochs, values)
 
 
+class _AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning's own are written elsewhere and moved, which between disks isn't atomic."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        torch.save(checkpoint, content := io.BytesIO())
+        with replacing(Path(path)) as temporary:
+            temporary.write_bytes(content.getbuffer())
+
+
 def _logger(kind: str, folder: Path) -> Logger:
     if kind == "csv":
         return CSVLogger(folder, name="logs", flush_logs_every_n_steps=1)
@@ -139,7 +151,7 @@ def fit_with_lightning(
         num_nodes=nodes,
         strategy="auto" if alone else "ddp",
         # Inside a Slurm job, Lightning would otherwise take one process for part of a group.
-        plugins=[LightningEnvironment()] if alone else None,
+        plugins=[_AtomicCheckpoints(), *([LightningEnvironment()] if alone else [])],
         precision="bf16-mixed" if uses_bfloat16(settings, where) else "32-true",
         max_epochs=settings.epochs,
         gradient_clip_val=settings.clip_gradient,

@@ -18,7 +18,7 @@ def _person_digests(sample: Sample, named: bool) -> list[int]:
     if not sample.subject:
         return []
     subject = subject_key(re.sub(r"(?i)^s(ub)?(?=\d)", "", sample.subject))
-    places = [sample.path.absolute().parent, *([sample.dataset.lower()] if named else [])]
+    places = [sample.path.parent.resolve(), *([sample.dataset.lower()] if named else [])]
     return [int(digest(place, subject)[:16], 16) for place in places]
 
 

@@ -157,6 +157,21 @@ def test_an_official_test_part_is_not_trained_on_and_its_duplicates_are_reported
     assert len(run.predictions) == 6 and "without_duplicates" in run.metrics["m"]
 
 
+def test_validation_never_takes_a_class_away_from_training(face_table):
+    text = face_table.read_text()
+    for subject in range(3):
+        text = text.replace(f"sad,00{subject}", f"rare{subject},00{subject}")
+    face_table.write_text(text)
+    assert "validation" not in ModelFile.open(train(face_table, method="hog+svm")).info.training
+
+
+def test_the_default_model_can_be_fine_tuned_and_exported(face_table):
+    first = train(face_table, method=None, settings={"epochs": 10})
+    tuned = train(face_table, "n.safetensors", None, start_from=first, settings={"epochs": 1})
+    found = fer.load(fer.export(tuned)).predict(face_table.with_name("0-sad-0.png"), "faces")
+    assert found["predicted"].tolist() == ["sad"]
+
+
 def test_training_features_are_written_only_when_asked(face_table):
     with pytest.raises(fer.UserError, match="--allow-training-data"):
         train(face_table, method="hog+knn")
