@@ -11,11 +11,11 @@ from fer.spotting.settings import SpotSettings
 from fer.spotting.signals import Window
 
 _SMOOTHING = 0.35  # in lags
-_PATCHES = 4
+_PATCHES = 5
 _NOISE_PER_QUANTILE = 2.7  # 1.9 would suit a normal distribution, but codecs add long tails
 _RESTLESS_SECONDS = 0.6  # a shorter event must also stand out from its surroundings
 _HEAD_LEAK = 0.001  # pixels that a flat registration leaves, per squared pixel of head motion
-_PASSING_LEAK = 0.35  # the share of a lasting change elsewhere in the face that counts as noise
+_PASSING_LEAK = 0.3  # the share of a lasting change elsewhere in the face that counts as noise
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _uncertainty(
 
 
 def _not_from_eyes(pixels: np.ndarray) -> np.ndarray:
-    """Return 1 for a patch that moves further than the eyes, and 0 if they move twice as far."""
-    excess = np.maximum(pixels[:, IS_EYE].max(axis=1, keepdims=True) - pixels, 0)
-    dragged = np.where(NEAR_EYES, 1, 0.1) * excess / np.maximum(pixels, 1e-6)
+    """Return 1 for a patch that moves half as far as the eyes or more, and 0 at a quarter."""
+    excess = np.maximum(pixels[:, IS_EYE].max(axis=1, keepdims=True) - 2 * pixels, 0)
+    dragged = np.where(NEAR_EYES, 0.5, 0.1) * excess / np.maximum(pixels, 1e-6)
     return np.clip(1 - dragged, 0, 1) * ~IS_EYE

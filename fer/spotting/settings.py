@@ -24,7 +24,7 @@ class SpotSettings(Settings):
     input: Literal["photos", "faces"] = "photos"
     detector: str = "builtin"
     fps: float | None = Field(None, gt=0)
-    threshold: float = Field(2.7, ge=0)
+    threshold: float = Field(2.4, ge=0)
     shortest: float = Field(0.12, ge=0.02)
     longest: float = Field(4.0, le=30)
     least_motion: float = Field(0.02, gt=0)

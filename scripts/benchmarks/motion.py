@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from skimage.registration import optical_flow_tvl1
 
+from benchmarks.harness import Bench, Comparison
 from fer.core.cache import cache_folder
 from fer.core.recipe import Recipe
 from fer.core.samples import Sample, Samples
@@ -23,8 +24,6 @@ from fer.prepare.registration import SIDE, face_mask
 from fer.synthetic.acted_corpora import random_movement, write_frames, write_long_videos
 from fer.synthetic.acting import ACTIONS, Actor, Portrait, head_drift
 from fer.workflows.spot import spot
-
-from .harness import Bench, Comparison
 
 _CLIPS, _FRAMES, _VGA = 255, 67, (640, 480)
 _FLOW = Recipe(clip="flow")
