@@ -1,10 +1,12 @@
 """Following one face through a long video, in constant memory."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from statistics import median
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from fer.spotting.settings import SpotSettings
 _SEARCH_SECONDS = 0.2  # between searches for a face, while there is none
 _CHECK_SECONDS = 1.0  # between checks that the crop still frames the face
 _LONGEST_GAP = 0.25  # frames further apart show no brief movement
-_LEAST_LIKENESS = 0.85  # of the usual; below it a hand has crossed the face, or the scene was cut
+_LEAST_LIKENESS = 0.88  # of the usual; below it a hand has crossed the face, or the scene was cut
 # Compressed video holds most blocks still and then lets them jump. Outvoting the few that move in
 # each frame would lose the head's drift, so small disagreements all count.
 _TOLERANCE = 0.3
@@ -42,16 +44,16 @@ class Step:
 def follow(frames: Iterable[Frame], settings: SpotSettings) -> Iterator[Step]:
     """Yield the largest face, registered from frame to frame, for as long as it can be seen."""
     pose, seen, checked, misses = None, -np.inf, -np.inf, 0
-    usual = 0.5
+    recent = deque([0.5], maxlen=25)
     for frame, grey in _read_ahead(_thinned(frames, settings)):
         if pose is not None:
             before, pose = pose, register(pose, grey, pose.face, _TOLERANCE)
-            likeness = before.likeness(pose)
+            likeness, usual = before.likeness(pose), max(median(recent), 0.5)
             if frame.time - seen > _LONGEST_GAP or likeness < _LEAST_LIKENESS * usual:
                 pose, checked = None, -np.inf
             else:
                 yield Step(frame.number, frame.time, before, pose)
-            usual = max(0.95 * usual + 0.05 * likeness, 0.5)
+            recent.append(likeness)
         seen = frame.time
         if frame.time - checked < (_SEARCH_SECONDS if pose is None or misses else _CHECK_SECONDS):
             continue
