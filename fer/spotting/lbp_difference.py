@@ -81,6 +81,7 @@ class LbpDifference:
             score = (contrast - contrast.mean()) / (contrast.max() - contrast.mean() + 1e-9)
             apart = max(np.median(np.searchsorted(apex, offset) - np.arange(len(rows))), 1)
             for peak in find_peaks(score, height=1e-9, distance=apart)[0]:
-                values = [*map(int, rows[peak, :3]), *rows[peak, 3:6].tolist(), float(score[peak])]
+                values = rows[peak, :3].astype(int).tolist() + rows[peak, 3:6].tolist()
+                values.append(float(score[peak]))
                 events.append(Event(*values))
         return sorted(events, key=lambda event: event.onset)
