@@ -26,7 +26,7 @@ COMMANDS = {
 }
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fer", description="Facial expression and micro-expression recognition."
     )
@@ -44,7 +44,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    arguments = _parser(words[0] if words else None).parse_args(words)
+    arguments = build_parser(words[0] if words else None).parse_args(words)
     keep_freed_memory()
     log = logging.getLogger("fer")
     handler = logging.StreamHandler()
