@@ -6,6 +6,8 @@ from typing import Literal
 
 from fer.core.samples import Problem
 
+MICRO_SECONDS = 0.5  # the longest that a micro-expression lasts
+
 
 @dataclass(frozen=True, slots=True)
 class Interval:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fer.core.intervals import Interval, LongVideo, LongVideos
+from fer.core.intervals import MICRO_SECONDS, Interval, LongVideo, LongVideos
 from fer.core.samples import Problem
 from fer.datasets.assembly import nothing_usable
 from fer.datasets.entries import SHARED_COLUMNS, Entry, conflict, read_table
 from fer.datasets.long_videos import in_time_order, interval, kind_of
 
-MICRO_SECONDS = 0.5
 _REQUIRED = {column: SHARED_COLUMNS[column] for column in ("onset", "offset")}
 _OPTIONAL = {"kind": ("kind", "type", "expressiontype"), "label": ("label",)}
 

@@ -15,10 +15,10 @@ from fer.core.modelfile import ModelInfo
 from fer.core.progress import progress
 from fer.core.recipe import Recipe
 from fer.core.samples import Input, Sample
+from fer.core.threads import map_ahead
 from fer.deploy.inputs import Inputs, Source, list_sources
 from fer.deploy.preparing import Prepared, Preparer
 from fer.deploy.results import FaceResult, Prediction, UnreadableInputs, to_table
-from fer.deploy.threads import map_ahead
 from fer.prepare.detectors import DETECTORS, load_detector
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from fer.core.errors import NoFace, UnusableSample, UserError
 from fer.core.progress import log, progress
 from fer.core.recipe import Recipe
 from fer.core.samples import Input, Sample
+from fer.core.threads import read_ahead
 from fer.deploy.inputs import Source
 from fer.deploy.results import Box, Prediction, box_within
-from fer.deploy.threads import read_ahead
 from fer.prepare.detectors import Detector, load_detector
 from fer.prepare.faces import Face, resize
 from fer.prepare.stills import Photo

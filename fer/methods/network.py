@@ -36,11 +36,8 @@ from fer.training.stack import copies_that_fit
 SMALL_CORPUS = 10_000
 _ROWS_FOR_BALANCE = 1024
 # A linear head on balanced features is convex; plain descent then ends near an SVM's solution.
-# Softmax needs larger outputs than a margin of 1, so it gets longer steps and less decay.
-_HEAD_ONLY = {
-    "softmax": {"optimizer": "sgd", "learning_rate": 4.0, "weight_decay": 1e-4},
-    "hinge": {"optimizer": "sgd", "learning_rate": 1.0, "weight_decay": 1e-3},
-}
+_HEAD_ONLY = {"optimizer": "sgd", "learning_rate": 4.0}
+_HEAD_DECAY = {"softmax": 1e-4, "hinge": 1e-3}  # softmax needs larger outputs than a margin of 1
 
 
 class FreezeSettings(Settings):
@@ -121,10 +118,15 @@ class NetworkMethod(Method):
         defaults: Document = {}
         if self.document["network"] not in BUILT_IN:  # their code may not be safe to capture
             defaults["cuda_graph"] = False
-        tuned = {"optimizer", "learning_rate", "hidden", "from"} & self.document.keys()
-        if self._fixed_branches(inputs) and not tuned:
-            defaults |= _HEAD_ONLY[self.settings.head]
+        tuned = {"optimizer", "learning_rate", "hidden"} & self.document.keys()
+        if self._fixed_branches(inputs) and not tuned and not self._inherits_head:
+            defaults |= _HEAD_ONLY | {"weight_decay": _HEAD_DECAY[self.settings.head]}
         return TrainSettings.pick(defaults | self.document)
+
+    @property
+    def _inherits_head(self) -> bool:
+        """An inherited head keeps the scale of features that it was trained on."""
+        return self.transfer is not None and "head.balance.mean" in self.transfer.tensors
 
     def _fixed_branches(self, inputs: NetworkInputs) -> bool:
         return isinstance(self.architecture, BranchedArchitecture) and (
@@ -148,8 +150,7 @@ class NetworkMethod(Method):
         for branch in network.branches.values():
             if isinstance(branch, Backbone):
                 branch.freeze(stages)
-        inherited = self.transfer and "head.balance.mean" in self.transfer.tensors
-        if not inherited and (self._fixed_branches(inputs) or len(network.branches) > 1):
+        if not self._inherits_head and (self._fixed_branches(inputs) or len(network.branches) > 1):
             rows = fold.rows[:: -(-len(fold.rows) // _ROWS_FOR_BALANCE)]
             if inputs.features is None:
                 features = run_in_batches(network.branches, inputs.rows, rows, self.task.device)

@@ -22,6 +22,8 @@ from fer.prepare.registration import SIDE, Pose, face_mask, register
 from fer.prepare.video import Frame, Video, open_video
 
 _DIFFERENCE_GAIN = 2  # micro-expressions change few grey levels
+_DOUBTFUL_LIKENESS = 0.5
+_SAME_PLACE = 0.6  # an overlap well below that of a detector's jitter
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,13 @@ class Crops:
     Attributes:
         times: In seconds, or in frames where the frame rate is unknown.
         images: RGB for the views that are images, and grey for flow.
+        lost: The frames in which the face had to be found again.
     """
 
     times: np.ndarray
     poses: list[Pose]
     images: np.ndarray
+    lost: list[int]
 
 
 def prepare_clip(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Problem]]:
@@ -56,6 +60,9 @@ def prepare_clip(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Probl
         message = f"{len(video.numbers)} of {video.count} frames are there; it may be cut short"
         problems.append(Problem("note", message, sample.id))
     crops = _read_crops(video, numbers, recipe)
+    if crops.lost:
+        message = f"the head moves too much to register; it is found again in frame {crops.lost[0]}"
+        problems.append(Problem("note", message, sample.id))
     images = crops.images
     if recipe.magnify > 1:
         images = magnify(images, crops.times, recipe.magnify, recipe.magnify_seconds)
@@ -84,17 +91,31 @@ def _view(onset: np.ndarray, apex: np.ndarray, recipe: Recipe) -> np.ndarray:
 
 
 def _read_crops(video: Video, numbers: Sequence[int], recipe: Recipe) -> Crops:
-    times, poses, images = [], list[Pose](), []
+    times, poses, images, lost = [], list[Pose](), [], []
     for frame, picture, face in _with_face(video, numbers, recipe):
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         if poses and recipe.registration:
             pose = register(poses[0], grey, poses[-1].face)
+            if (
+                recipe.input == "photos"
+                and poses[0].likeness(pose) < _DOUBTFUL_LIKENESS
+                and (found := _face_elsewhere(picture, pose.face, recipe))
+            ):
+                pose = Pose.cut(grey, found)
+                lost.append(frame.number)
         else:
             pose = Pose.cut(grey, face)
         times.append(frame.time if video.fps else frame.number)
         poses.append(pose)
         images.append(pose.grey if recipe.clip == "flow" else crop(picture, pose.face, recipe.size))
-    return Crops(np.array(times, dtype=float), poses, np.stack(images))
+    return Crops(np.array(times, dtype=float), poses, np.stack(images), lost)
+
+
+def _face_elsewhere(picture: np.ndarray, followed: Face, recipe: Recipe) -> Face | None:
+    """Return the nearest face if registration has lost it, which a large head movement can do."""
+    faces = load_detector(recipe.detector).detect(picture)
+    nearest = max(faces, key=followed.overlap, default=None)
+    return nearest if nearest and followed.overlap(nearest) < _SAME_PLACE else None
 
 
 def _with_face(

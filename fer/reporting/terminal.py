@@ -19,10 +19,10 @@ def table(runs: Sequence[Run]) -> str:
 
 def describe(groups: Sequence[Group]) -> str:
     """Return the same for runs that are grouped already. One interval keeps it narrow."""
-    return "\n\n".join(_text(table) for table in paper_tables(groups, intervals=[RANKED_BY]))
+    return "\n\n".join(as_text(table) for table in paper_tables(groups, intervals=[RANKED_BY]))
 
 
-def _text(table: Table) -> str:
+def as_text(table: Table) -> str:
     head = [printable(column.full_name) for column in table.columns]
     blocks = [[[printable(str(cell)) for cell in row] for row in block] for block in table.blocks]
     rows = [head, *(row for block in blocks for row in block)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from fer.spotting.settings import MICRO_SECONDS
+from fer.core.intervals import MICRO_SECONDS
 
 _MARKS = ("onset", "apex", "offset")
 COLUMNS = (*_MARKS, *(f"{mark}_time" for mark in _MARKS), "kind", "score", "region")

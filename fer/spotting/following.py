@@ -2,15 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from statistics import median
 
 import numpy as np
 
 from fer.core.errors import NoFace
+from fer.core.threads import read_ahead
 from fer.prepare.detectors import load_detector, main_face
 from fer.prepare.faces import Face, resize
 from fer.prepare.registration import SIDE, Pose, register
@@ -24,7 +23,6 @@ _LEAST_LIKENESS = 0.88  # of the usual; below it a hand has crossed the face, or
 # Compressed video holds most blocks still and then lets them jump. Outvoting the few that move in
 # each frame would lose the head's drift, so small disagreements all count.
 _TOLERANCE = 0.3
-_READ_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ def follow(frames: Iterable[Frame], settings: SpotSettings) -> Iterator[Step]:
     """Yield the largest face, registered from frame to frame, for as long as it can be seen."""
     pose, seen, checked, misses = None, -np.inf, -np.inf, 0
     recent = deque([0.5], maxlen=25)
-    for frame, grey in _read_ahead(_thinned(frames, settings)):
+    for frame, grey in read_ahead(_thinned(frames, settings)):
         if pose is not None:
             before, pose = pose, register(pose, grey, pose.face, _TOLERANCE)
             likeness, usual = before.likeness(pose), max(median(recent), 0.5)
@@ -93,12 +91,3 @@ def _thinned(frames: Iterable[Frame], settings: SpotSettings) -> Iterator[tuple[
         if frame.time - last >= 0.8 / settings.rate:
             last = frame.time
             yield frame, resize(frame.grey(), SIDE) if settings.input == "faces" else frame.grey()
-
-
-def _read_ahead(frames: Iterator[tuple[Frame, np.ndarray]]) -> Iterator[tuple[Frame, np.ndarray]]:
-    """Decode the next few frames on another core while these are measured."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(list, islice(frames, _READ_AHEAD))
-        while batch := coming.result():
-            coming = reader.submit(list, islice(frames, _READ_AHEAD))
-            yield from batch

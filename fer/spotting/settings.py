@@ -6,8 +6,6 @@ from pydantic import Field, model_validator
 
 from fer.core.settings import Settings
 
-MICRO_SECONDS = 0.5
-
 
 class SpotSettings(Settings):
     """How events are found. Durations are in seconds, so one choice suits any frame rate.

@@ -8,6 +8,7 @@ from fer.core.files import write_text
 from fer.core.progress import log
 from fer.core.run import Run
 from fer.core.samples import Samples
+from fer.datasets.catalog import SPOTTING, choose_protocol
 from fer.evaluation.splits import Scheme
 from fer.prepare.sources import source_digests
 from fer.workflows.experiment import Experiment
@@ -39,7 +40,9 @@ def evaluate(
     """
     experiment = Experiment.gather(config, {"dataset": dataset, "roots": roots, **options})
     folder = None if out is None else Path(out)
-    if experiment.protocol == "spotting" or experiment.dataset == "samm-long":
+    if choose_protocol(experiment.dataset, experiment.protocol) == SPOTTING:
+        if experiment.model or experiment.explain or shard[1] > 1 or backend != "local":
+            raise UserError("spotting takes no --model, --explain, --shard or --backend")
         return _spotting(experiment, folder, overwrite)
     if overwrite and shard[1] > 1:
         raise UserError(
@@ -105,7 +108,8 @@ def _spotting(experiment: Experiment, out: Path | None, overwrite: bool) -> Any:
         experiment.dataset,
         experiment.roots,
         methods=experiment.methods,
-        settings=experiment.set,
+        settings=experiment.set | ({"input": experiment.input} if experiment.input else {}),
+        skip_unusable=experiment.skip_unusable,
         split=experiment.split,
         out=out,
         overwrite=overwrite,

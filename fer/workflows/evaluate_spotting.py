@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +10,25 @@ import pandas as pd
 import yaml
 from joblib import Parallel, cpu_count, delayed
 
+from fer.core.cache import digest
 from fer.core.errors import UnusableSample, UserError, unknown
-from fer.core.files import refuse_existing, write_text
+from fer.core.files import write_text
 from fer.core.intervals import LongVideo, LongVideos
 from fer.core.progress import log, progress
-from fer.core.samples import Problem
+from fer.core.samples import Problem, Sample, Samples
 from fer.core.spreadsheets import write_csv
+from fer.core.version import __version__
 from fer.datasets.catalog import read_long_videos
+from fer.methods.fingerprint import fingerprint
+from fer.prepare.sources import source_digests
 from fer.reporting.spotting import spotting_table, write_spotting_report
-from fer.reporting.terminal import _text
+from fer.reporting.terminal import as_text
 from fer.spotting.candidates import LOWEST_THRESHOLD, METHODS, candidates
 from fer.spotting.cross_validation import cross_validate
 from fer.spotting.events import Event
 from fer.spotting.settings import SpotSettings
+from fer.workflows.run_folder import RunFolder, default_folder
 
-_OUTPUTS = ("config.yaml", "predictions.csv", "metrics.json", "report.html")
 _SHARED_KEYS = ("input", "detector", "fps", "rate")
 
 
@@ -44,7 +48,7 @@ class SpottingRun:
     metrics: dict[str, dict[str, Any]]
 
     def table(self) -> str:
-        return _text(spotting_table(self.corpus, self.metrics))
+        return as_text(spotting_table(self.corpus, self.metrics))
 
 
 def evaluate_spotting(
@@ -76,11 +80,12 @@ def evaluate_spotting(
             "Fill the `subject` column, or fix the thresholds: --set motion.threshold="
             f"{SpotSettings.parse({}).threshold} --set lbp.threshold=0.3",
         )
-    folder = Path(out or f"runs/{Path(corpus.name).stem}-spotting")
+    key = digest(__version__, methods, fingerprint(settings or {}), _contents(corpus))
+    folder = Path(out or default_folder(Path(corpus.name).stem, ["spotting"], key))
     config = {"dataset": dataset, "roots": paths, "protocol": "spotting", "methods": methods}
     plain = json.loads(json.dumps({**config, "set": dict(settings or {})}, default=str))
     config_text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
-    _claim(folder, config_text, overwrite)
+    RunFolder(folder, key).claim(overwrite)
 
     corpus, found = _search_all(corpus, methods, search, skip_unusable)
     tables, metrics = [], {}
@@ -119,16 +124,14 @@ def _settings(
     return SpotSettings.parse({**values, "threshold": lowest}), thresholds
 
 
-def _claim(folder: Path, config_text: str, overwrite: bool) -> None:
-    """Refuse to replace results, unless they are this very experiment's."""
-    if folder.is_file():
-        raise UserError(f"{folder} is a file", "Name a folder for --out.")
-    if (folder / "run.json").exists():
-        raise UserError(f"{folder} holds a recognition run", "Name another folder with --out.")
-    config = folder / "config.yaml"
-    if not (config.is_file() and config.read_bytes() == config_text.encode()):
-        for name in _OUTPUTS:
-            refuse_existing(folder / name, overwrite)
+def _contents(corpus: LongVideos) -> list[object]:
+    """Return what identifies the videos and their annotations, wherever they lie."""
+    clips = tuple(Sample(video.id, video.path, is_clip=True) for video in corpus.videos)
+    sources = source_digests(Samples(corpus.name, "spotting", "photos", ("",), clips))
+    return [
+        (source, video.id, video.subject, video.fps, [astuple(event) for event in video.events])
+        for video, source in zip(corpus.videos, sources, strict=True)
+    ]
 
 
 def _search_all(

@@ -163,3 +163,12 @@ def test_generated_clips_read_as_smic_and_their_apexes_are_found(portrait, tmp_p
         found = int(prepare_clip(sample, FLOW)[1][0].message.split()[1])
         errors.append(abs(found - true.apex) / (true.offset - true.onset))
     assert np.median(errors) < 0.1
+
+
+def test_a_face_that_jumps_out_of_its_crop_is_found_again(frames, tmp_path):
+    wide = np.pad(frames[0], [(0, 0), (0, 300), (0, 0)], mode="edge")
+    write_frames(tmp_path / "clip", [wide, np.roll(wide, 250, axis=1)], "img{}.bmp", first=1)
+    apex = Recipe(clip="apex")
+    row, problems = prepare_clip(Sample("clip", tmp_path / "clip", is_clip=True, apex=2), apex)
+    still, _ = prepare_clip(Sample("clip", tmp_path / "clip", is_clip=True, offset=1), apex)
+    assert correlation(row, still) > 0.9 and "found again in frame 2" in problems[0].message

@@ -222,3 +222,8 @@ def test_a_users_network_opens_only_when_they_name_it(face_table):
         fer.load(model)
     found = fer.load(model, method=network).predict(face_table.with_name("0-sad-0.png"), "faces")
     assert found["predicted"].tolist() == ["sad"]
+
+
+def test_a_fresh_head_on_the_shipped_backbone_converges(face_table):
+    run = fer.evaluate("table", face_table, input="faces", split="holdout:0.25")
+    assert run.info.methods["recommended-still"].loss[0][-1] < 0.1

@@ -1,0 +1,45 @@
+"""What a release stored must open whole in every later one. Never rewrite the files beside this."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fer
+from fer.core.modelfile import ModelFile
+
+FORMAT_1 = Path(__file__).parent / "1"
+PICTURE = (np.indices((48, 48, 3)).prod(0) * 7 % 251).astype(np.uint8)
+
+
+@pytest.mark.parametrize("name", ["network", "pair"])
+def test_a_model_gives_the_scores_that_it_gave(name):
+    model = fer.load(FORMAT_1 / f"{name}.safetensors")
+    assert model.info.classes == ["happy", "neutral", "sad"]
+    assert model.info.training_subjects == [f"corpus/00{subject}" for subject in range(4)]
+    expected = json.loads((FORMAT_1 / "scores.json").read_text())[name]
+    scores = model.predict(PICTURE, "faces").filter(like="score_").iloc[0]
+    assert scores.tolist() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_model_still_knows_what_it_saw(face_table):
+    with pytest.raises(fer.UserError, match="24 test images"):
+        fer.evaluate("table", face_table, input="faces", model=FORMAT_1 / "pair.safetensors")
+
+
+def test_a_run_folder_opens_and_reports(tmp_path):
+    run = fer.Run.open(shutil.copytree(FORMAT_1 / "run", tmp_path / "run"))
+    assert len(run.predictions) == 96 and len(run.info.folds) == 8
+    assert run.predictions["subject"].iloc[0] == "000" and len(run.occlusion) == 32
+    fer.report(run.folder, out=tmp_path / "report.html")
+    assert "dct-hinge" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_later_format_is_refused_plainly(tmp_path):
+    file = ModelFile.open(FORMAT_1 / "pair.safetensors")
+    replace(file, info=file.info.model_copy(update={"format": 99})).save(tmp_path / "m.safetensors")
+    with pytest.raises(fer.UserError, match="later release"):
+        fer.load(tmp_path / "m.safetensors")
