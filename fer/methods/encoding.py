@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
@@ -10,10 +11,12 @@ from torch import nn
 from fer.core.cache import Chunk, cached_rows, digest
 from fer.core.progress import progress
 from fer.core.recipe import Arrays
+from fer.core.threads import map_ahead
+from fer.evaluation.worker import single_threaded
 from fer.features.base import as_tensor, to_channels_first
 from fer.training.augment import mirror
 
-_VALUES_PER_BATCH = {"cpu": 16 * 128 * 128 * 3, "cuda": 256 * 128 * 128 * 3}
+_VALUES_PER_BATCH = {"cpu": 24 * 128 * 128 * 3, "cuda": 256 * 128 * 128 * 3}
 
 
 def batch_rows(data: np.ndarray, device: str) -> int:
@@ -48,15 +51,23 @@ def encode_rows(
         return module(inputs).float().cpu().numpy()
 
     def compute(chunks: Sequence[range]) -> Iterator[Chunk]:
-        with progress("features", sum(map(len, chunks)), "sample") as bar:
+        batches = [chunk[at : at + size] for chunk in chunks for at in range(0, len(chunk), size)]
+        # On a CPU, a batch per core beats splitting each small operation between the cores.
+        threads = torch.get_num_threads() if device == "cpu" and len(batches) > 1 else 1
+        with (
+            progress("features", sum(map(len, chunks)), "sample") as bar,
+            single_threaded(threads > 1),
+        ):
+            parts = map_ahead(run, batches, threads) if threads > 1 else map(run, batches)
             for chunk in chunks:
-                parts = [run(chunk[at : at + size]) for at in range(0, len(chunk), size)]
+                rows = np.concatenate(list(islice(parts, -(-len(chunk) // size))))
                 bar.update(len(chunk))
-                yield np.concatenate(parts), None
+                yield rows, None
 
     count = len(arrays.data)
     if arrays.key is None:
-        return next(compute([range(count)]))[0]
+        ((rows, _),) = compute([range(count)])
+        return rows
     key = digest(arrays.key, settings, weights_digest(module), mirrored, device, torch.__version__)
     shape = (count, *run(range(1)).shape[1:])
     return cached_rows("features", key, shape, np.dtype(np.float32), size * 8, compute)[0]

@@ -61,7 +61,7 @@ def _rafd_size(bench: Bench) -> Corpus:
     faces = faces + random.normal(size=faces.shape)
     rows = faces[subjects, labels] @ random.normal(size=(200, 3776))
     rows += 8 * random.normal(size=rows.shape)
-    return Corpus("synthetic, RaFD's size", rows.astype(np.float32), labels, subjects, (4, 1))
+    return Corpus("synthetic, RaFD's size", rows.astype(np.float32), labels, subjects, (4, 3))
 
 
 class _UnitVariance(TransformerMixin, BaseEstimator):
