@@ -109,7 +109,7 @@ class CorpusDataModule(LightningDataModule):
     def _loader(self, rows: np.ndarray, training: bool = False) -> DataLoader[tuple[Tensor, int]]:
         return DataLoader(
             Rows(self.corpus.arrays[self.recipe].data, self.samples.labels, rows),
-            self.batch_size,
+            batch_size=self.batch_size,
             shuffle=training,
             num_workers=self.num_workers,
             # Batch norm can't train on one sample; shuffling makes it another one each epoch.

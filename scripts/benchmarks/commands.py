@@ -1,5 +1,6 @@
 """How quickly commands answer, and whether their time grows faster than the job."""
 
+import io
 import subprocess
 import sys
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image, ImageOps
 
 from benchmarks.harness import Bench, Comparison
 from fer.datasets.catalog import read
@@ -48,11 +50,14 @@ def demo(bench: Bench) -> Comparison:
 
 
 def _faces(bench: Bench, count: int) -> Path:
-    """Write a table of FER+ faces. Its subjects are made up, so it serves for timing only."""
+    """Write a table of FER+ faces, for timing only: its subjects are made up.
+
+    The faces are mirrored, or the default method would refuse them as its own training images.
+    """
     (folder := bench.scratch / str(count) / "faces").mkdir(parents=True)
     rows = []
     for index, sample in enumerate(read("ferplus", [bench.data / "ferplus.zip"]).rows[:count]):
-        (folder / f"{index}.png").write_bytes(sample.encoded or b"")
+        ImageOps.mirror(Image.open(io.BytesIO(sample.encoded or b""))).save(folder / f"{index}.png")
         rows.append((f"faces/{index}.png", sample.label, index % 50))
     table = folder.with_name("samples.csv")
     pd.DataFrame(rows, columns=["path", "label", "subject"]).to_csv(table, index=False)

@@ -32,6 +32,7 @@ def test_a_stock_trainer_runs_any_fold(name, method, options, tmp_path):
     trainer.fit(module, data)
     (scores,) = trainer.test(module, data, verbose=False)
     assert set(scores) == {"test_loss", "test_accuracy", "test_uf1", "test_uar"}
+    assert sum(map(len, trainer.predict(module, data))) == len(data.job.test)
     loss = pd.read_csv(f"{logger.log_dir}/metrics.csv")["train_loss"].dropna()
     assert len(loss) == 4 and loss.nunique() == 4
 
