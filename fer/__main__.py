@@ -1,6 +1,6 @@
 """`python -m fer`."""
 
-from fer.cli.main import main
+from fer.cli.main import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run()

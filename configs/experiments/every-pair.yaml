@@ -1,4 +1,4 @@
-# Every feature for still images with every classifier, at their defaults:
+# Every feature for still images with every classifier, at their defaults.
 #   fer evaluate table data/london/samples.csv --config configs/experiments/every-pair.yaml
 methods:
   - grid:

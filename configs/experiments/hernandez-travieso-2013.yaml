@@ -1,4 +1,4 @@
-# The tables of Hernández-Travieso et al. (2013), under the paper's splits and under LOSO:
+# The tables of Hernández-Travieso et al. (2013), under the paper's splits and under LOSO.
 #   fer evaluate rafd data/rafd --config configs/experiments/hernandez-travieso-2013.yaml
 dataset: rafd
 protocol: frontal

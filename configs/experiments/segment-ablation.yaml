@@ -1,4 +1,4 @@
-# Which parts of the face carry the expression? A linear SVM on each segment set:
+# Which parts of the face carry the expression? A linear SVM on each segment set.
 #   fer evaluate table data/london/samples.csv --config configs/experiments/segment-ablation.yaml
 methods:
   - classifier: svm

@@ -1,6 +1,7 @@
 """The `fer` command. A module per subcommand gives `add_arguments` and `run`."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -67,3 +68,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
     return 0
+
+
+def run() -> None:
+    """The installed command."""
+    status = main()
+    gc.freeze()  # collecting torch's objects on the way out would take half a second
+    sys.exit(status)

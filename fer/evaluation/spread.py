@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -83,6 +84,8 @@ class Spread:
         self, function: Callable[[Item], Any], waiting: dict[int, Item], workers: int, per_task: int
     ) -> Finished:
         self._workers_started = True
+        # After an error of ours, joblib would add advice about the tasks that it cancelled.
+        warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
         parcel = Parcel.of(function, one_thread=not self.gpus, parent=os.getpid())
         with tempfile.TemporaryDirectory() as claims:
             gpus = (claims, self.gpus) if self.gpus > 1 else None

@@ -1,6 +1,8 @@
 """Pretrained weights for a backbone: from a file, torchvision or timm. Never a silent default."""
 
 import pickle
+import sys
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 
@@ -41,9 +43,10 @@ def imagenet_weights(backbone: str) -> dict[str, Tensor]:
     try:
         if backbone == "alexnet":
             # torchvision's own address and cache, without the second that importing it takes.
-            return torch.hub.load_state_dict_from_url(
-                _ALEXNET_URL, map_location="cpu", check_hash=True, weights_only=True
-            )
+            with redirect_stdout(sys.stderr):  # torch announces a download among the results
+                return torch.hub.load_state_dict_from_url(
+                    _ALEXNET_URL, map_location="cpu", check_hash=True, weights_only=True
+                )
         import timm
 
         return timm.create_model(backbone, pretrained=True, num_classes=0).state_dict()

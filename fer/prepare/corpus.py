@@ -4,10 +4,11 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from fer.core.cache import Chunk, cached_rows, digest
 from fer.core.errors import NoFace, UnusableSample, UserError
@@ -15,6 +16,7 @@ from fer.core.memory import keep_freed_memory
 from fer.core.progress import log, progress
 from fer.core.recipe import Arrays, Recipe
 from fer.core.samples import Problem, Sample, Samples
+from fer.core.threads import map_ahead
 from fer.prepare.clips import prepare_clip
 from fer.prepare.detectors import detector_key
 from fer.prepare.flow import read_flow_map
@@ -80,12 +82,12 @@ def _prepare(samples: Samples, recipe: Recipe, sources: list[str]) -> tuple[Arra
     threads = cpu_count() if samples.kind == "clip" or recipe.input == "photos" else 1
 
     def compute(chunks: Sequence[range]) -> Iterator[Chunk]:
-        jobs = (delayed(_prepare_chunk)(samples.rows[c.start : c.stop], recipe) for c in chunks)
+        parts = (samples.rows[chunk.start : chunk.stop] for chunk in chunks)
         opencv_threads = cv2.getNumThreads()
         cv2.setNumThreads(1)
         try:
             with progress("preparing", sum(map(len, chunks)), "sample") as bar:
-                for chunk in Parallel(threads, backend="threading", return_as="generator")(jobs):
+                for chunk in map_ahead(partial(_prepare_chunk, recipe=recipe), parts, threads):
                     bar.update(len(chunk[0]))
                     yield chunk
         finally:

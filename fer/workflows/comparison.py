@@ -46,6 +46,7 @@ class Comparison:
 
     def __init__(self, experiment: Experiment, samples: Samples, sources: list[str]) -> None:
         self.experiment, self.samples = experiment, samples
+        self.split = None if experiment.split is None else str(experiment.split)
         self.device = resolve_device(experiment.device)
         self.classes, self.problems = samples.classes, list[Problem]()
         self.documents: dict[str, Document]
@@ -53,6 +54,7 @@ class Comparison:
         if experiment.model:
             self._open_finished(experiment.model)
         else:
+            Scheme.parse(self.split, samples)  # before the slow steps
             self.documents = configure(experiment.documents(samples.kind), experiment.set)
             task = Task(samples.kind, samples.input, samples.classes, self.device)
             self.methods = {n: build_method(n, one, task) for n, one in self.documents.items()}
@@ -84,7 +86,7 @@ class Comparison:
 
     def _plan(self) -> tuple[Scheme, list[Job]]:
         experiment, samples, rows = self.experiment, self.samples, self.corpus.usable
-        split = None if experiment.split is None else str(experiment.split)
+        split = self.split
         if experiment.model and split in (None, "official"):
             if split or has_official_split(samples):
                 tested, scheme = official_rows(samples, rows)[1], Scheme("official")

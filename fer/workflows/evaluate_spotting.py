@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 import yaml
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from fer.core.cache import digest
 from fer.core.errors import UnusableSample, UserError, unknown
@@ -17,6 +17,7 @@ from fer.core.intervals import LongVideo, LongVideos
 from fer.core.progress import log, progress
 from fer.core.samples import Problem, Sample, Samples
 from fer.core.spreadsheets import write_csv
+from fer.core.threads import map_ahead
 from fer.core.version import __version__
 from fer.datasets.catalog import read_long_videos
 from fer.methods.fingerprint import fingerprint
@@ -148,9 +149,8 @@ def _search_all(
     problems, videos, found = list(corpus.problems), [], []
     _require_usable(corpus.name, problems, skip_unusable)
     # Each search keeps two cores busy already: one decodes, and one measures.
-    workers = Parallel((cpu_count() + 1) // 2, backend="threading", return_as="generator")
+    results = map_ahead(search, corpus.videos, (cpu_count() + 1) // 2)
     with progress("spotting", len(corpus.videos), "video") as bar:
-        results = workers(delayed(search)(video) for video in corpus.videos)
         for result, video in zip(results, corpus.videos, strict=True):
             if isinstance(result, Problem):
                 problems.append(result)

@@ -137,8 +137,9 @@ def _normalised(given: Mapping[str, Any], folder: Path) -> Document:
     values["set"] = with_absolute_files(settings, folder)
     if "model" in values:
         values["model"] = with_absolute_files({"from": values["model"]}, folder)["from"]
-    if "protocol" in values and values["protocol"] is not None:
-        values["protocol"] = str(values["protocol"])
+    for key in ("dataset", "protocol", "input"):
+        if values.get(key) is not None:
+            values[key] = str(values[key]).strip().lower()
     if roots := _as_list(values.pop("roots", None) or []):
         values["roots"] = [folder / Path(str(root)).expanduser() for root in roots]
     if methods := _listed_methods(values.pop("methods", None), folder):
