@@ -33,12 +33,18 @@ class _Layout(Settings):
 class FeatureStep:
     """Prepared rows to (rows, steps, width) features, shared between methods by the cache."""
 
-    def __init__(self, document: Document, task: Task) -> None:
-        name, layout = document["features"], _Layout.pick(document)
+    def __init__(self, document: Document, task: Task, in_time: bool = False) -> None:
+        """With `in_time`, an image feature by default gives a step for each frame of a clip."""
+        name, layout = (
+            document["features"],
+            _Layout.pick({"pool": "none"} | document if in_time else document),
+        )
         self.keys(document)
         views: tuple[View, ...] = FEATURES.get(name, Backbone).views
         per_frame = "apex" in views and "sequence" not in views
-        self.recipe = recipe_for(document, task, (*views, "sequence") if per_frame else views, name)
+        if per_frame:
+            views = ("sequence", *views) if in_time else (*views, "sequence")
+        self.recipe = recipe_for(document, task, views, name)
         flow = self.recipe.clip == "flow"
         if name in FEATURES:
             self.module, self.settings = build_transform(name, document, flow)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fer.classical.base import Classifier
 from fer.classical.catalog import CLASSIFIERS
+from fer.classical.chain import SequenceClassifier
 from fer.classical.foreign import Foreign
 from fer.classical.points import Points
 from fer.classical.sections import nested, section
@@ -80,9 +81,9 @@ class PairMethod(Method):
     def __init__(self, document: Document, task: Task) -> None:
         self.task = task
         self.mirror = PairSettings.pick(document).mirror
-        self.features = FeatureStep(document, task)
-        self.recipes = (self.features.recipe,)
         self.classifier = _classifier(document, task)
+        self.features = FeatureStep(document, task, isinstance(self.classifier, SequenceClassifier))
+        self.recipes = (self.features.recipe,)
         self.storable = _is_built_in(document["classifier"]) or isinstance(self.classifier, Foreign)
         self.random = hasattr(self.classifier, "random_state")
         if self.classifier.shared_metric == "chi2":

@@ -1,20 +1,25 @@
 """AlexNet or any timm network, with its own resizing and normalisation."""
 
-from typing import Self
+from typing import Any, Self
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from fer.core.errors import unknown
+from fer.core.errors import UserError, unknown
 from fer.core.settings import Settings
 from fer.features.base import Feature
 from fer.models.alexnet import AlexNet
 from fer.models.weights import load_weights
 
 ALEXNETS = ("alexnet", "alexnet2012")
-_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+_SMALLEST_FOR_ALEXNET = 63
+_ALEXNET_CONFIG = {
+    "mean": (0.485, 0.456, 0.406),
+    "std": (0.229, 0.224, 0.225),
+    "input_size": (3, 224, 224),
+}
 
 
 class BackboneSettings(Settings):
@@ -68,18 +73,23 @@ class Backbone(Feature):
         self.flow, self.grey = flow, settings.grey and not flow
         self.shrink_to = settings.shrink_to
         self.body: nn.Module
+        config: dict[str, Any]
         if name in ALEXNETS:
             self.body = AlexNet(settings.layer, original=name == "alexnet2012")
-            config = {**_IMAGENET, "input_size": (224,)}
-            self.side = settings.resolution or 224
+            config = _ALEXNET_CONFIG
         else:
             import timm
 
             if not is_timm_model(name):
                 raise unknown("backbone", name, [*ALEXNETS, *_similar_timm_models(name)])
             self.body = timm.create_model(name, pretrained=False, num_classes=0)
-            config = self.body.pretrained_cfg  # type: ignore[assignment]
-            self.side = settings.resolution or config["input_size"][-1]  # type: ignore[assignment]
+            config = vars(self.body)["pretrained_cfg"]
+        usual = config["input_size"][-1]
+        self.side = settings.resolution or usual
+        if name in ALEXNETS and self.side < _SMALLEST_FOR_ALEXNET:
+            raise UserError(f"AlexNet needs a resolution of {_SMALLEST_FOR_ALEXNET} or more")
+        if config.get("fixed_input_size") and self.side != usual:
+            raise UserError(f"{name} works only at a resolution of {usual}")
         if load and settings.pretrained:
             load_weights(self.body, name, str(settings.weights))
         self.body.to(memory_format=torch.channels_last)  # faster on CPUs and tensor cores alike

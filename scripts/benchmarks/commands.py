@@ -49,6 +49,20 @@ def demo(bench: Bench) -> Comparison:
     return Comparison("`fer demo`", "120 s", partial(_fer, "demo"), check)
 
 
+def every_pair(bench: Bench) -> Comparison:
+    weights = bench.data / "weights" / "alexnet_conv1-5.safetensors"
+    words = ["table", bench.data / "london" / "samples.csv", "--set", f"weights={weights}"]
+
+    def check(text: str, _: None) -> str:
+        assert "pixels+hcrf" in text
+        return "prints the table"
+
+    work = "Every feature with every classifier on `london`, 56 methods"
+    return Comparison(
+        work, "180 s", partial(_fer, "evaluate", *words, "--config", "every-pair"), check
+    )
+
+
 def _faces(bench: Bench, count: int) -> Path:
     """Write a table of FER+ faces, for timing only: its subjects are made up.
 
@@ -98,5 +112,6 @@ ROWS = {
     "help": help_,
     "run-again": run_again,
     "demo": demo,
+    "every-pair": every_pair,
     **{f"growth-{name}": partial(growth, words) for name, words in _GROWING.items()},
 }

@@ -114,3 +114,9 @@ def test_balance_gives_each_branch_the_same_share():
     balance.fit(features)
     shares = [part.square().sum(1).mean().item() for part in balance(features).split([300, 4], 1)]
     assert shares == pytest.approx([0.5, 0.5], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["alexnet", "test_vit"])
+def test_a_resolution_that_cannot_work_is_refused(name):
+    with pytest.raises(UserError, match="resolution of"):
+        backbone(name, weights="none", resolution=32)
