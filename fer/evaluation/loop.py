@@ -2,6 +2,7 @@
 
 import math
 import time
+import timeit
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -79,9 +80,8 @@ def _encode(method: Method, prepared: Prepared, store: Path) -> Any:
     whole = time.perf_counter() - started
     if read_checked(store / "encoding.json") is None:
         few = {r: Arrays(prepared[r].data[:_TIMED_ROWS], r) for r in method.recipes}
-        started = time.perf_counter()
-        method.encode(few)
-        each = (time.perf_counter() - started) / len(few[method.recipes[0]].data)
+        warm = min(timeit.repeat(lambda: method.encode(few), number=1, repeat=2))
+        each = warm / len(few[method.recipes[0]].data)
         write_checked(store / "encoding.json", {"whole": whole, "each": each})
     return inputs
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -94,12 +94,14 @@ class FrameFolder:
 def _opened(path: Path) -> "Iterator[tuple[av.container.InputContainer, av.VideoStream]]":
     import av
 
+    # Before version 19, PyAV refuses a file whose title or comment isn't UTF-8.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
     try:
         # A playlist can pose as a video, and must not make us fetch what it names.
         container = av.open(
             str(path.absolute()),
             options={"protocol_whitelist": "file"},
-            metadata_errors="replace",
+            **lenient,
         )
     except av.FFmpegError as error:
         raise UnusableSample(

@@ -124,3 +124,14 @@ def test_a_folder_is_read_by_number_and_keeps_time_across_a_gap(tmp_path):
     frames = list(open_video(tmp_path, fps=100))
     assert [f.number for f in frames] == [number_shown(f) for f in frames] == [8, 9, 10, 12]
     assert [frame.time for frame in frames] == pytest.approx([0, 0.01, 0.02, 0.04])
+
+
+def test_metadata_in_another_encoding_is_harmless(tmp_path):
+    with av.open(tmp_path / "a.avi", "w") as file:
+        file.metadata["title"] = "cafe!"
+        stream = file.add_stream("mjpeg", rate=25, width=32, height=32, pix_fmt="yuvj420p")
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
+    (tmp_path / "b.avi").write_bytes(
+        (tmp_path / "a.avi").read_bytes().replace(b"cafe!", b"caf\xe9!")
+    )
+    assert len(list(open_video(tmp_path / "b.avi"))) == 1
