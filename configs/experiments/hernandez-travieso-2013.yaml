@@ -1,5 +1,5 @@
 # The tables of Hernández-Travieso et al. (2013), under the paper's splits and under LOSO.
-#   fer evaluate rafd data/rafd --config configs/experiments/hernandez-travieso-2013.yaml
+#   fer evaluate rafd data/RaFD --config hernandez-travieso-2013
 dataset: rafd
 protocol: frontal
 split: [sample-holdout:0.5, sample-holdout:0.6, loso] # the paper trains on 50% and on 40%
