@@ -85,7 +85,7 @@ class Backbone(Feature):
             self.body = timm.create_model(name, pretrained=False, num_classes=0)
             config = vars(self.body)["pretrained_cfg"]
         usual = config["input_size"][-1]
-        self.side = settings.resolution or usual
+        self.side = int(settings.resolution or usual)
         if name in ALEXNETS and self.side < _SMALLEST_FOR_ALEXNET:
             raise UserError(f"AlexNet needs a resolution of {_SMALLEST_FOR_ALEXNET} or more")
         if config.get("fixed_input_size") and self.side != usual:

@@ -35,7 +35,7 @@ from fer.methods.transfer import open_model
 from fer.prepare.corpus import prepare_corpus, require_usable
 from fer.reporting.page import write_report
 from fer.workflows.experiment import Experiment
-from fer.workflows.provenance import refuse_seen
+from fer.workflows.provenance import recipes_to_recognise, refuse_seen
 from fer.workflows.run_folder import RunFolder
 
 _LIBRARIES = ("torch", "timm", "scikit-learn", "scikit-image", "numpy")
@@ -59,6 +59,12 @@ class Comparison:
             task = Task(samples.kind, samples.input, samples.classes, self.device)
             self.methods = {n: build_method(n, one, task) for n, one in self.documents.items()}
         recipes = [recipe for method in self.methods.values() for recipe in method.recipes]
+        parts = [leaf for document in self.documents.values() for leaf in leaves(document)]
+        names = (
+            [experiment.model] if experiment.model else [p["from"] for p in parts if "from" in p]
+        )
+        self.trained_models = {name: open_model(name) for name in names}
+        recipes += recipes_to_recognise(self.trained_models.values(), samples)
         self.corpus = prepare_corpus(samples, recipes, sources)
         require_usable(self.corpus, experiment.skip_unusable)
         self.groups = same_image_groups(self.corpus.digests)
@@ -106,14 +112,8 @@ class Comparison:
         if self.scheme.kind == "official":
             trained = official_rows(samples, rows)[0]
             self.copies = tested[np.isin(self.groups[tested], self.groups[trained])]
-        used = {
-            leaf["from"]
-            for one in self.documents.values()
-            for leaf in leaves(one)
-            if "from" in leaf
-        }
-        for model in [self.experiment.model] if self.experiment.model else used:
-            refuse_seen(open_model(model), model, self.corpus, tested, self.copies)
+        for name, model in self.trained_models.items():
+            refuse_seen(model, name, self.corpus, tested, self.copies)
         duplicates = find_duplicates(samples, self.groups, rows)
         self.problems += duplicates
         if len(self.copies):

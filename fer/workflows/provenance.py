@@ -1,6 +1,7 @@
 """What a model has seen, and refusing to test it on that."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike
 from fer.core.cache import digest
 from fer.core.errors import UserError
 from fer.core.modelfile import ModelFile
-from fer.core.samples import Sample
+from fer.core.recipe import Recipe
+from fer.core.samples import Sample, Samples
 from fer.datasets.labels import subject_key
 from fer.prepare.corpus import PreparedCorpus
 
@@ -27,6 +29,16 @@ def seen_digests(corpus: PreparedCorpus, rows: np.ndarray) -> np.ndarray:
     samples = corpus.samples
     people = [d for row in rows for d in _person_digests(samples.rows[row], samples.named)]
     return np.unique(np.concatenate([corpus.digests[rows].ravel(), np.array(people, np.uint64)]))
+
+
+def recipes_to_recognise(models: Iterable[ModelFile], samples: Samples) -> list[Recipe]:
+    """Return the models' own crop sizes, at which a face matches in any lossless file format.
+
+    Only for ready crops, where that costs a resize: FER2013's CSV holds the pixels of FER+'s PNGs.
+    """
+    if (samples.input, samples.kind) != ("faces", "still"):
+        return []
+    return [Recipe(input="faces", size=model.info.preparation[0].size) for model in models]
 
 
 def refuse_seen(

@@ -10,6 +10,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 import fer
@@ -227,3 +228,13 @@ def test_a_users_network_opens_only_when_they_name_it(face_table):
 def test_a_fresh_head_on_the_shipped_backbone_converges(face_table):
     run = fer.evaluate("table", face_table, input="faces", split="holdout:0.25")
     assert run.info.methods["recommended-still"].loss[0][-1] < 0.1
+
+
+def test_a_training_face_is_recognised_in_another_format_and_crop_size(face_table, tmp_path):
+    base = train(face_table)
+    (other := tmp_path / "other").mkdir()
+    for path in face_table.parent.glob("*.png"):
+        Image.open(path).save(other / f"{path.stem}.bmp")
+    (other / "samples.csv").write_text(face_table.read_text().replace(".png", ".bmp"))
+    with pytest.raises(fer.UserError, match="24 test images"):
+        fer.evaluate("table", other / "samples.csv", input="faces", method=f"{base}+svm")
