@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 from fer.classical.base import Components, Count, Positive
 from fer.classical.chain import SequenceClassifier, log_total, posterior
 from fer.classical.points import Points
-from fer.classical.search import balancing_weights
+from fer.core.balance import balancing_weights
 
 
 def _potentials(parameters: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 
 from fer.classical.base import Classifier, Components, Count
 from fer.classical.points import Points
-from fer.classical.search import balancing_weights
+from fer.core.balance import balancing_weights
 
 _CLUSTERS_PER_CLASS = 4
 _STEEPNESS = 4.0

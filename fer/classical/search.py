@@ -12,12 +12,6 @@ def inner_folds(groups: np.ndarray, count: int = INNER_FOLDS) -> list[tuple[np.n
     return list(GroupKFold(count).split(groups, groups=groups)) if count > 1 else []
 
 
-def balancing_weights(labels: np.ndarray, strength: float = 1.0) -> np.ndarray:
-    """Return a weight per row, with mean 1. At full strength each class has the same total."""
-    weights = np.bincount(labels)[labels] ** -float(strength)
-    return weights / weights.mean()
-
-
 def mean_f1(labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """Return the UF1 of each row of `predicted`, rounded so that equal ones tie."""
     classes = np.unique(labels)

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from fer.classical.search import balancing_weights
+from fer.core.balance import balancing_weights
 
 Solution = tuple[np.ndarray, np.ndarray]
 

@@ -17,13 +17,7 @@ def add_corpus(parser: argparse.ArgumentParser, optional: bool = False) -> None:
         choices=["photos", "faces", "flow"],
         help="photos (find the face), faces (already cropped) or flow (ready flow maps)",
     )
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a setting for every method that has it, or METHOD.KEY=VALUE for one",
-    )
+    add_set(parser, "a setting for every method that has it, or METHOD.KEY=VALUE for one")
 
 
 def add_experiment(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +37,10 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
     add_switch(parser, "--skip-unusable", "go on without samples that are missing or damaged")
 
 
+def add_set(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=help)
+
+
 def add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
     """Add a flag that is None when absent, so that a config file's value stands."""
     parser.add_argument(flag, action="store_true", default=None, help=help)
@@ -50,14 +48,14 @@ def add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
 
 def parse_settings(pairs: list[str]) -> dict[str, Any]:
     """Return `KEY=VALUE` flags as a dict, with the values read as YAML."""
-    from fer.core.settings import parse_yaml
+    from fer.core.settings import FILE_KEYS, parse_yaml
 
     settings = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set {pair} should read KEY=VALUE, as in --set epochs=10")
-        is_file = key.strip().rpartition(".")[2] in ("weights", "detector", "from")
+        is_file = key.strip().rpartition(".")[2] in FILE_KEYS
         settings[key.strip()] = value if is_file else parse_yaml(value, f"--set {pair}")
     return settings
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fer.cli.options import parse_settings
+from fer.cli.options import add_set, parse_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,12 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="classifies each event: a model file, or a shipped model's name")
     add("--out", type=Path, metavar="FILE.csv", help="write the table here, instead of printing it")
     add("--timeline", type=Path, metavar="FILE.png", help="draw regional motion and the events")
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="fps (a folder needs it), threshold, shortest, longest, least_motion, rate, "
+    add_set(
+        parser,
+        "fps (a folder needs it), threshold, shortest, longest, least_motion, rate, "
         "detector or input",
     )
     add("--overwrite", action="store_true", help="replace existing output files")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fer.cli.options import parse_settings
+from fer.cli.options import add_set, parse_settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,13 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="photos",
         help="photos: find the face (default); faces: already cropped",
     )
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a setting such as weights=FILE (AlexNet's), detector=yunet or wavelet=haar",
-    )
+    add_set(parser, "a setting such as weights=FILE (AlexNet's), detector=yunet or wavelet=haar")
     add("--overwrite", action="store_true", help="replace an existing picture")
 
 

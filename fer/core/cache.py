@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 from fer.core.files import write_text
 from fer.core.version import __version__
 
-# Raise this when a preparation step or a feature changes its output.
+# Raise this when a detector, preparation step, feature or spotter changes its output.
 STEPS_VERSION = 1
 
 Chunk = tuple[np.ndarray, Any]

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from fer.core.errors import UserError, unknown
 
 Document = dict[str, Any]
+FILE_KEYS = ("weights", "detector", "from")  # settings whose value may be a path
 
 
 class Settings(BaseModel):

@@ -73,10 +73,9 @@ def _trace(module: nn.Module, recipe: Recipe, free_size: bool) -> onnx.ModelProt
 def _drop_debugging_notes(model: onnx.ModelProto) -> None:
     """The exporter records stack traces, which name files of the machine that it ran on."""
     graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+    values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
+    for part in (graph, *graph.node, *values):
         del part.metadata_props[:]
-    for tensor in graph.initializer:
-        del tensor.metadata_props[:]
 
 
 def check_against(path: Path, module: nn.Module, recipe: Recipe) -> float:

@@ -149,8 +149,14 @@ def has_official_split(samples: Samples) -> bool:
 
 
 def official_rows(samples: Samples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the training and test rows. Without a test part, the validation part is the test."""
+    """Return the training and test rows."""
     if not has_official_split(samples):
         raise UserError(f"{samples.name} has no official split", "Choose another --split.")
+    trained = np.array([samples.rows[row].split == "train" for row in rows], bool)
+    return rows[trained], rows[is_official_test(samples, rows)]
+
+
+def is_official_test(samples: Samples, rows: np.ndarray) -> np.ndarray:
+    """Mark the test part among `rows`. Without one, the validation part is the test."""
     parts = np.array([sample.split for sample in samples])[rows]
-    return rows[parts == "train"], rows[parts == ("test" if "test" in parts else "validation")]
+    return parts == ("test" if "test" in parts else "validation")

@@ -12,9 +12,8 @@ from fer.core.errors import UserError, unknown
 from fer.core.files import bundled
 from fer.core.modelfile import shipped_models
 from fer.core.samples import Kind
-from fer.core.settings import Document, read_document
+from fer.core.settings import FILE_KEYS, Document, read_document
 
-FILE_KEYS = ("weights", "detector", "from")
 RECOMMENDED: dict[Kind, str] = {
     "still": "recommended-still",
     "clip": "recommended-flow",

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 
 from fer.core.modelfile import find_model, shipped_models
-from fer.methods.documents import FILE_KEYS
+from fer.core.settings import FILE_KEYS
 from fer.methods.imports import import_object
 
 # cloudpickle tags a class defined in a script with an id that is new in every process.

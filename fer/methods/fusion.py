@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from fer.classical.search import INNER_FOLDS, balancing_weights, inner_folds, mean_f1
+from fer.classical.search import INNER_FOLDS, inner_folds, mean_f1
 from fer.classical.sections import nested, section
+from fer.core.balance import balancing_weights
 from fer.core.errors import UserError
 from fer.core.method import Details, Fold, Method, Model, Prepared, State, Task
 from fer.core.settings import Document, Settings

@@ -98,11 +98,11 @@ class NetworkMethod(Method):
 
     def encode(self, prepared: Prepared) -> NetworkInputs:
         arrays, shared = prepared[self.recipe], self.architecture
+        plain = NetworkInputs(arrays.data)
         if not isinstance(shared, BranchedArchitecture) or self.task.restoring:
-            return NetworkInputs(arrays.data)
-        trains = "backbone" in shared.branches and self._frozen_stages(len(arrays.data)) is not None
-        if trains or self.settings.changes_pixels:
-            return NetworkInputs(arrays.data)
+            return plain
+        if not self._fixed_branches(plain) or self.settings.changes_pixels:
+            return plain
         variants = (False, True) if self.settings.mirror else (False,)
         features = np.empty((len(arrays.data), len(variants), sum(shared.widths)), np.float32)
         columns = np.split(features, np.cumsum(shared.widths)[:-1], axis=2)

@@ -56,7 +56,7 @@ class StoredModel:
         input: Input | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self.file, self.info = file, file.info
+        self.info = file.info
         info = file.info.model_copy(deep=True)
         classes = tuple(info.classes)
         task = Task(kind or info.kind, input or info.input, classes, resolve_device(device), True)

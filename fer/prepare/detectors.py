@@ -15,7 +15,6 @@ from fer.prepare import yunet
 from fer.prepare.faces import Face
 
 DETECTORS = ("builtin", "cascade", "yunet")
-_VERSION = 3  # raise it when a change to finding or cropping faces alters the crops
 
 
 class Finder(Protocol):
@@ -63,9 +62,9 @@ def load_detector(name: str) -> Detector:
 
 
 def detector_key(name: str) -> str:
-    """Return text that changes whenever this detector's crops may."""
+    """Return a digest of this detector's weights, for cache keys."""
     content = hashlib.sha256(b"".join(path.read_bytes() for path in _weights(name)))
-    return f"{_VERSION}-{content.hexdigest()[:16]}"
+    return content.hexdigest()[:16]
 
 
 def _weights(name: str) -> list[Path]:

@@ -17,7 +17,6 @@ from fer.spotting.spotter import Pass, open_timed, spot_steps
 
 METHODS = ("motion", "lbp")
 LOWEST_THRESHOLD = 1.5  # below it, our spotter finds noise several times a second
-_VERSION = 1  # raise it when a change alters the events
 
 
 def candidates(
@@ -27,7 +26,6 @@ def candidates(
     files = numbered_frames(video.path).values() if video.path.is_dir() else [video.path]
     stats = ((file.absolute(), file.stat()) for file in files)
     key = digest(
-        _VERSION,
         cv2.__version__,
         [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats],
         video.fps,

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fer.core.balance import balancing_weights
 from fer.core.method import Fold
 from fer.training.augment import NOISE_WIDTH
 from fer.training.camera import Albumentations
-from fer.training.objective import balancing_weights
 from fer.training.settings import TrainSettings
 
 

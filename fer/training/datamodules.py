@@ -79,9 +79,12 @@ class CorpusDataModule(LightningDataModule):
         return corpus
 
     @cached_property
+    def _groups(self) -> np.ndarray:
+        return same_image_groups(self.corpus.digests)
+
+    @cached_property
     def _jobs(self) -> dict[str, Job]:
-        groups = same_image_groups(self.corpus.digests)
-        jobs = plan_jobs(self.scheme, self.samples, self.corpus.usable, [self.seed], groups)
+        jobs = plan_jobs(self.scheme, self.samples, self.corpus.usable, [self.seed], self._groups)
         return {job.name: job for job in jobs}
 
     @property
@@ -100,8 +103,9 @@ class CorpusDataModule(LightningDataModule):
     @property
     def inner_job(self) -> Job:
         """The fold's training rows, divided into training and validation."""
-        groups = same_image_groups(self.corpus.digests)
-        return validation_job(self.samples, self.job.train, self.validation, self.seed, groups)
+        return validation_job(
+            self.samples, self.job.train, self.validation, self.seed, self._groups
+        )
 
     def prepare_data(self) -> None:
         _ = self.corpus

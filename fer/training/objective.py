@@ -7,15 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fer.core.balance import balancing_weights
 from fer.core.errors import UserError
 from fer.core.method import Fold
 from fer.training.settings import TrainSettings
-
-
-def balancing_weights(labels: np.ndarray) -> np.ndarray:
-    """Return a weight per sample, with a mean of 1, under which each class counts the same."""
-    counts = np.bincount(labels)
-    return len(labels) / (np.count_nonzero(counts) * counts[labels])
 
 
 def targets_of(fold: Fold, classes: int, settings: TrainSettings) -> np.ndarray:

@@ -15,7 +15,7 @@ from fer.core.samples import Samples
 from fer.evaluation.duplicates import same_image_groups
 from fer.evaluation.jobs import Annotations, Job, plan_jobs, validation_job
 from fer.evaluation.metrics import confusion, scores
-from fer.evaluation.splits import Scheme
+from fer.evaluation.splits import Scheme, is_official_test
 from fer.methods.catalog import build_method, configure
 from fer.methods.devices import gpu_count, resolve_device
 from fer.methods.network import NetworkMethod
@@ -124,8 +124,7 @@ def _plan(experiment: Experiment, corpus: PreparedCorpus) -> tuple[Job, np.ndarr
 
 
 def _without_official_test(samples: Samples, rows: np.ndarray) -> np.ndarray:
-    parts = np.array([sample.split for sample in samples])[rows]
-    tested = parts == ("test" if "test" in parts else "validation")
+    tested = is_official_test(samples, rows)
     if tested.all():
         raise UserError(f"{samples.name} has only a test part", "Add samples to train on.")
     if tested.any():

@@ -81,7 +81,7 @@ def test_learns_stores_and_ignores_held_out_rows(build, settings):
     model, scores = fitted(pickle.loads(pickle.dumps(build(**settings))))
     assert (scores.argmax(1) == LABELS[TEST]).mean() > 0.8
     assert not scores[:, 2].any()
-    np.testing.assert_allclose(scores.sum(1), 1, atol=1e-5)
+    np.testing.assert_allclose(scores.sum(1), 1, rtol=2e-7)
 
     method = build(RESTORING, **settings)
     restored = method.restore(model.state())

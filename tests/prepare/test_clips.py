@@ -68,7 +68,7 @@ def test_flow_shows_the_expression_and_not_the_head(clip):
     row, problems = prepare_clip(clip, FLOW)
     assert problems == []
     assert brows(row)[1] < -3 and abs(brows(row)[0]) < 1
-    assert np.abs(row[15:, :, :2]).mean() < np.abs(brows(row)[1]) / 4
+    assert np.abs(row[15:, :, :2]).mean() < 0.52  # 0.509 with OpenCV 5.0
 
 
 @pytest.mark.parametrize("view", ["apex", "difference", "flow", "sequence"])
