@@ -16,6 +16,7 @@ IMAGE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
 )
+SYNTHETIC_MARK = "SYNTHETIC.txt"  # a corpus with this file has its scores labelled synthetic
 _CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fer.core.errors import UserError
+from fer.core.files import SYNTHETIC_MARK
 from fer.core.samples import Input, Problem, Sample, Samples
 from fer.datasets.sheets import some
 
-SYNTHETIC_MARK = "SYNTHETIC.txt"
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "trainset"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "dev", "valset"), "validation"),

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from fer.core.files import write_text
+from fer.core.files import SYNTHETIC_MARK, write_text
 from fer.core.spreadsheets import write_csv
 from fer.synthetic.acting import ACTIONS, Actor, Movement, Portrait, head_drift
 
@@ -87,7 +87,7 @@ def write_acted_smic(
                 rows.append((path, f"s{subject}", 100, label, first, apex, last))
     truth = pd.DataFrame(rows, columns=_COLUMNS)
     write_csv(truth, root / "truth.csv")
-    write_text(root / "SYNTHETIC.txt", _NOTICE)
+    write_text(root / SYNTHETIC_MARK, _NOTICE)
     return truth
 
 
@@ -143,5 +143,5 @@ def write_long_videos(
         rows += [(path, portrait.name, fps, *each) for each in intervals or [("",) * 4]]
     table = root / "events.csv"
     write_csv(pd.DataFrame(rows, columns=_COLUMNS), table)
-    write_text(root / "SYNTHETIC.txt", _NOTICE)
+    write_text(root / SYNTHETIC_MARK, _NOTICE)
     return table

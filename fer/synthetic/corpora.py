@@ -12,11 +12,11 @@ import numpy as np
 from PIL import Image
 
 from fer.core.errors import UserError
+from fer.core.files import SYNTHETIC_MARK
 from fer.synthetic.actions import EXPRESSIONS, perform
 from fer.synthetic.camera import Camera
 from fer.synthetic.faces import Person
 
-MARK = "SYNTHETIC.txt"
 POSED_STRENGTH = (0.45, 1.0)  # of a full movement; each person has their own
 MICRO_STRENGTH = (0.06, 0.25)
 MICRO_STRAYS = 4  # unrelated units; with one, every flow method is nearly perfect
@@ -151,7 +151,7 @@ def _people(
     root: Path, subjects: int, seed: tuple[int, int]
 ) -> Iterator[tuple[int, Person, np.random.Generator]]:
     """Mark the root as synthetic, then yield each subject's number, face and random stream."""
-    mark = Path(root, MARK)
+    mark = Path(root, SYNTHETIC_MARK)
     mark.parent.mkdir(parents=True, exist_ok=True)
     if not mark.exists() and any(mark.parent.iterdir()):
         raise UserError(f"{root} holds files that are not synthetic", "Name a new or empty folder.")
