@@ -122,10 +122,12 @@ class Method(ABC):
     Attributes:
         recipes: The prepared arrays that it reads.
         random: Whether the seed matters. If not, a fold is fitted once for all seeds.
+        fits_on_gpu: Whether `fit` uses the task's GPU. If not, its folds go to CPU workers.
     """
 
     recipes: tuple[Recipe, ...]
     random: bool = True
+    fits_on_gpu: bool = False
 
     @abstractmethod
     def encode(self, prepared: Prepared) -> Any:

@@ -35,6 +35,10 @@ class MethodInfo(BaseModel):
         ms_per_sample: Features and scoring for one test sample.
         loss: Per seed, the training loss of each epoch as a mean over folds. Empty if it has none.
         chosen: For each setting of an inner search, how many folds chose each value.
+        random: Whether the seed changes its predictions.
+        parameters, multiply_adds: A network's weights, and its arithmetic for one sample.
+        outside: Its predictions came from a file, so how it was trained is unchecked.
+        caveats: Short phrases that every table prints with this method's scores.
     """
 
     settings: dict[str, Any]
@@ -42,6 +46,11 @@ class MethodInfo(BaseModel):
     ms_per_sample: float
     loss: list[list[float]] = []
     chosen: dict[str, dict[str, int]] = {}
+    random: bool | None = None
+    parameters: int | None = None
+    multiply_adds: int | None = None
+    outside: bool = False
+    caveats: list[str] = []
 
 
 class RunInfo(BaseModel):
@@ -53,6 +62,8 @@ class RunInfo(BaseModel):
         samples: How many were evaluated; `problems` has those left out.
         samples_key: Equal for runs on the same samples, labels and file contents.
         command: Repeats the run.
+        caveats: Sentences that every table of these scores must print.
+        against: The method that was planned to be tested against each of the others.
     """
 
     format: int = RUN_FORMAT
@@ -73,6 +84,8 @@ class RunInfo(BaseModel):
     folds: list[FoldInfo]
     methods: dict[str, MethodInfo]
     problems: list[Problem]
+    caveats: list[str] = []
+    against: str | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from fer.core.method import Method, Model, Prepared
 from fer.core.progress import progress
 from fer.core.recipe import Arrays
 from fer.evaluation.jobs import Annotations, Job
-from fer.evaluation.spread import Spread
+from fer.evaluation.pool import WorkerPool
 
 Result = dict[str, Any]
 Probe = Callable[[Model, np.ndarray], dict[str, Any]]
@@ -93,7 +93,7 @@ def run_method(
     annotations: Annotations,
     jobs: Sequence[Job],
     store: Path,
-    spread: Spread,
+    pool: WorkerPool,
     make_probe: Callable[[Any], Probe] | None = None,
 ) -> None:
     """Fit and score the jobs that `store` lacks and that fall to this shard.
@@ -112,12 +112,12 @@ def run_method(
     offset = zlib.crc32(name.encode())
     groups = [distinct[at : at + size] for at in range(0, len(distinct), size)]
     groups = [
-        g for g in spread.own_share(groups, offset) if any(keys[id(job)] in lacking for job in g)
+        g for g in pool.own_share(groups, offset) if any(keys[id(job)] in lacking for job in g)
     ]
     fitter = _Fitter(method, inputs, annotations, make_probe(inputs) if make_probe else None)
     many_folds = len({job.name for job in jobs}) > 1
     with progress(name, sum(map(len, groups)), "fold") as bar:
-        for index, results in spread.map(fitter, groups, one_thread=many_folds):
+        for index, results in pool.map(fitter, groups, one_thread=many_folds):
             for job, result in zip(groups[index], results, strict=True):
                 write_checked(store / f"{keys[id(job)]}.json", result)
             bar.update(len(results))

@@ -16,9 +16,9 @@ _STRUCTURE = {"network", "features", "classifier", "members", "base"}
 def _family(document: Document) -> Any:
     """Imported on demand, because scikit-learn costs a second that a network doesn't need."""
     if "members" in document:
-        from fer.methods.fusion import Fusion
+        from fer.methods.ensemble import Ensemble
 
-        return Fusion
+        return Ensemble
     if "network" in document:
         from fer.methods.network import NetworkMethod
 

@@ -54,6 +54,7 @@ class NetworkMethod(Method):
 
     def __init__(self, document: Document, task: Task) -> None:
         self.document, self.task = document, task
+        self.fits_on_gpu = task.device != "cpu"
         self.recipe = recipe_for(document, task, architecture_views(document), "this network")
         self.recipes, self.flow = (self.recipe,), self.recipe.clip == "flow"
         self.settings = TrainSettings.pick(document)

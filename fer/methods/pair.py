@@ -10,9 +10,9 @@ import numpy as np
 from fer.classical.base import Classifier
 from fer.classical.catalog import CLASSIFIERS
 from fer.classical.chain import SequenceClassifier
-from fer.classical.foreign import Foreign
 from fer.classical.points import Points
 from fer.classical.sections import nested, section
+from fer.classical.sklearn_adapter import SklearnAdapter
 from fer.core.errors import UserError, unknown
 from fer.core.method import Details, Fold, Method, Model, Prepared, State, Task
 from fer.core.settings import Document, Settings, arguments_for, parameters_of
@@ -72,7 +72,7 @@ def _classifier(document: Document, task: Task) -> Classifier:
             raise UserError(f"the classifier '{named}' has no fit and predict methods")
     if isinstance(estimator, Classifier):
         return estimator
-    return Foreign(estimator, **arguments_for(Foreign, {"pca": document.get("pca")}))
+    return SklearnAdapter(estimator, **arguments_for(SklearnAdapter, {"pca": document.get("pca")}))
 
 
 class PairMethod(Method):
@@ -84,7 +84,9 @@ class PairMethod(Method):
         self.classifier = _classifier(document, task)
         self.features = FeatureStep(document, task, isinstance(self.classifier, SequenceClassifier))
         self.recipes = (self.features.recipe,)
-        self.storable = _is_built_in(document["classifier"]) or isinstance(self.classifier, Foreign)
+        self.storable = _is_built_in(document["classifier"]) or isinstance(
+            self.classifier, SklearnAdapter
+        )
         self.random = hasattr(self.classifier, "random_state")
         if self.classifier.shared_metric == "chi2":
             if self.classifier.pca:

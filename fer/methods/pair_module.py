@@ -5,12 +5,12 @@ import torch
 from torch import Tensor, nn
 
 from fer.classical.base import Classifier
-from fer.classical.foreign import Foreign
 from fer.classical.knn import KNN, NEAREST_DISTANCE
 from fer.classical.maps import Kernel, metric_of
 from fer.classical.points import Metric
 from fer.classical.prototypes import NearestPrototype
 from fer.classical.sections import section
+from fer.classical.sklearn_adapter import SklearnAdapter
 from fer.classical.svm import SVM, class_margins
 from fer.core.errors import UserError
 from fer.core.method import State
@@ -114,7 +114,7 @@ def _layers(classifier: Classifier) -> list[nn.Module]:
     layers: list[nn.Module] = [_Affine(**section("pca", state))] if classifier.projection_ else []
     if isinstance(classifier, SVM):
         return layers + _svm_layers(classifier, state)
-    if isinstance(classifier, Foreign):
+    if isinstance(classifier, SklearnAdapter):
         return [*layers, _Affine(state["mean"], state["weights"], state["offset"]), nn.Softmax(1)]
     if isinstance(classifier, KNN):
         distances = _Distances(state["reference"], classifier.metric)

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from fer.prepare.paths import smoothed
 from fer.prepare.regions import IS_EYE, head_share, patch_motion
 from fer.prepare.registration import Pose
+from fer.prepare.temporal_filters import smoothed
 
 
 def find_apex(poses: Sequence[Pose]) -> int:

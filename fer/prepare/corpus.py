@@ -12,7 +12,6 @@ from joblib import cpu_count
 
 from fer.core.cache import Chunk, cached_rows, digest
 from fer.core.errors import NoFace, UnusableSample, UserError
-from fer.core.memory import keep_freed_memory
 from fer.core.progress import log, progress
 from fer.core.recipe import Arrays, Recipe
 from fer.core.samples import Problem, Sample, Samples
@@ -106,7 +105,6 @@ def prepare_corpus(
     Args:
         sources: The result of `source_digests`, if the caller has it.
     """
-    keep_freed_memory()  # every run starts here, from Python too
     sources = sources or source_digests(samples)
     arrays, failed, problems = {}, set(), list(samples.problems)
     digests = [[int(source[:16], 16) for source in sources]]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fer.prepare.paths import running_median
 from fer.prepare.regions import IS_EYE, NEAR_EYES, REGION_OF
+from fer.prepare.temporal_filters import running_median
 
 BLINK_SECONDS = 0.4
 _LID_PIXELS = 2.0  # the motion that a unit change in an eye's log contrast counts as

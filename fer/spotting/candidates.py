@@ -13,7 +13,7 @@ from fer.spotting.events import Event
 from fer.spotting.following import Step
 from fer.spotting.lbp_difference import LbpDifference
 from fer.spotting.settings import SpotSettings
-from fer.spotting.spotter import Pass, open_timed, spot_steps
+from fer.spotting.spotter import VideoScan, open_timed, spot_steps
 
 METHODS = ("motion", "lbp")
 LOWEST_THRESHOLD = 1.5  # below it, our spotter finds noise several times a second
@@ -43,7 +43,7 @@ def candidates(
 def _search(
     video: LongVideo, methods: Sequence[str], settings: SpotSettings
 ) -> dict[str, list[Event]]:
-    steps: Iterable[Step] = Pass(open_timed(video.path, video.fps or settings.fps), settings)
+    steps: Iterable[Step] = VideoScan(open_timed(video.path, video.fps or settings.fps), settings)
     comparator = LbpDifference()
     if "lbp" in methods:
         steps = comparator.watching(steps)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fer.prepare.paths import running_median, smoothed
 from fer.prepare.regions import IS_EYE, NEAR_EYES, head_share
+from fer.prepare.temporal_filters import running_median, smoothed
 from fer.spotting.settings import SpotSettings
 from fer.spotting.signals import Window
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fer.prepare.paths import smoothed
 from fer.prepare.regions import REGION_OF, head_share
+from fer.prepare.temporal_filters import smoothed
 from fer.spotting.blinks import BLINK_SECONDS, without_blinks
 from fer.spotting.events import Event
 from fer.spotting.excursions import Scale, measure_scales

@@ -28,7 +28,7 @@ def open_timed(path: Path, fps: float | None) -> Video:
     return video
 
 
-class Pass:
+class VideoScan:
     """One pass through a video. Iterating follows the face, and warns if it was missing.
 
     Attributes:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fer.core.files import replacing
-from fer.prepare.paths import smoothed
 from fer.prepare.regions import REGION_OF, REGIONS, head_share
+from fer.prepare.temporal_filters import smoothed
 from fer.spotting.events import Event
 from fer.spotting.signals import Window
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from fer.core.balance import balancing_weights
 from fer.core.method import Fold
+from fer.training.albumentations import Albumentations
 from fer.training.augment import NOISE_WIDTH
-from fer.training.camera import Albumentations
 from fer.training.settings import TrainSettings
 
 

@@ -22,9 +22,9 @@ from fer.evaluation.duplicates import find_duplicates, same_image_groups
 from fer.evaluation.jobs import Annotations, Job, plan_jobs
 from fer.evaluation.loop import Outcome, run_method, stored_outcome
 from fer.evaluation.metrics import summarise
+from fer.evaluation.pool import WorkerPool
 from fer.evaluation.results import fold_infos, method_info, predictions_table
 from fer.evaluation.splits import Scheme, has_official_split, official_rows
-from fer.evaluation.spread import Spread
 from fer.methods.catalog import build_method, configure
 from fer.methods.devices import gpu_count, resolve_device
 from fer.methods.documents import leaves
@@ -130,13 +130,13 @@ class Comparison:
 
     def run(self, folder: RunFolder, samples_key: str, **place: Any) -> Run | None:
         """Do this process's folds; then, if none is lacking, write and return the run."""
-        spread = Spread(gpus=gpu_count(self.device), **place)
+        pool = WorkerPool(gpus=gpu_count(self.device), **place)
         annotations, arrays = Annotations.of(self.samples), self.corpus.arrays
         stores = {name: folder.store(name, self.device) for name in self.methods}
         for name, method in self.methods.items():
             probe = partial(Explainer, method, arrays, self.samples.labels)
             explain = probe if self.experiment.explain else None
-            run_method(name, method, arrays, annotations, self.jobs, stores[name], spread, explain)
+            run_method(name, method, arrays, annotations, self.jobs, stores[name], pool, explain)
         with folder.lock():
             stored = {n: stored_outcome(m, self.jobs, stores[n]) for n, m in self.methods.items()}
             outcomes = {name: outcome for name, outcome in stored.items() if outcome}

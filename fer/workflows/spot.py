@@ -14,7 +14,7 @@ from fer.core.spreadsheets import write_csv
 from fer.prepare.video import Video
 from fer.spotting.events import COLUMNS, Event
 from fer.spotting.settings import SpotSettings
-from fer.spotting.spotter import Pass, open_timed, spot_steps
+from fer.spotting.spotter import VideoScan, open_timed, spot_steps
 from fer.spotting.timeline import MOST_TIMELINES, SUFFIXES, Timeline, draw_timelines
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def spot(
     predictor = _load(model, (settings or {}).get("detector")) if model else None
     rows, panels = [], []
     for video in opened:
-        steps, panel = Pass(video, chosen), Timeline(_name(video.path.name))
+        steps, panel = VideoScan(video, chosen), Timeline(_name(video.path.name))
         panel.events = spot_steps(steps, chosen, panel.add if timeline else None)
         panel.seconds = steps.seconds
         panels.append(panel)

@@ -19,7 +19,7 @@ from fer.classical.svm import SVM
 from fer.core.errors import UserError
 from fer.core.method import Fold, Task
 from fer.core.recipe import Arrays
-from fer.methods.fusion import Fusion, ballots, select_weights
+from fer.methods.ensemble import Ensemble, ballots, select_weights
 from fer.methods.pair import PairMethod
 
 TASK = Task("flow", "flow", ("a", "b", "c", "d"))
@@ -46,7 +46,7 @@ def fusion(task=TASK, **settings):
         "svm": pair(task),
         "knn": pair(task, classifier="knn"),
     }
-    return Fusion(members, settings, task)
+    return Ensemble(members, settings, task)
 
 
 def encode(method, rows):
@@ -104,7 +104,7 @@ def test_the_module_gives_the_same_scores(build, settings, classes):
 
 def test_every_layer_exports_to_onnx(tmp_path):
     members = {str(at): build(**settings) for at, (build, settings) in enumerate(EXPORTABLE[:7])}
-    model, scores = fitted(Fusion(members, {"rule": "vote", "weighting": "equal"}, TASK))
+    model, scores = fitted(Ensemble(members, {"rule": "vote", "weighting": "equal"}, TASK))
     example, shapes = (torch.tensor(maps()[:2]),), ({0: torch.export.Dim("batch")},)
     path = tmp_path / "model.onnx"
     torch.onnx.export(model.module(), example, path, dynamic_shapes=shapes, verbose=False)
@@ -193,7 +193,7 @@ def test_keys_follow_the_classifier():
 
 def test_a_fusion_drops_a_member_that_only_memorises():
     members = {"parrot": pair(blocks=1, classifier="knn", k=1), "svm": pair()}
-    model, _ = fitted(Fusion(members, {"rule": "vote"}, TASK))
+    model, _ = fitted(Ensemble(members, {"rule": "vote"}, TASK))
     assert model.details.chosen == {"parrot weight": 0, "svm weight": 1}
     assert not model.holds_training_data
 

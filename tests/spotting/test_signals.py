@@ -4,8 +4,8 @@ from scipy.ndimage import median_filter
 from skimage import data
 from skimage.feature import local_binary_pattern
 
-from fer.prepare.paths import running_median
 from fer.prepare.regions import IS_EYE, POSITIONS, REGION_OF
+from fer.prepare.temporal_filters import running_median
 from fer.spotting import signals
 from fer.spotting.following import Step
 from fer.spotting.lbp_difference import block_histograms

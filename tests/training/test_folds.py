@@ -10,9 +10,9 @@ from torch import nn
 from fer import UserError
 from fer.core.method import Fold
 from fer.models.flow_networks import STSTNet
+from fer.training.albumentations import Albumentations
 from fer.training.augment import NOISE_WIDTH, augment
 from fer.training.batches import RowSource, epoch_plan
-from fer.training.camera import Albumentations
 from fer.training.folds import train_folds
 from fer.training.objective import losses
 from fer.training.settings import TrainSettings

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 
-class FusionModule(nn.Module):
+class EnsembleModule(nn.Module):
     """Prepared rows in, the weighted mixture of the members' ballots out.
 
     Args:

@@ -22,7 +22,7 @@ def _per_class(decisions: np.ndarray) -> np.ndarray:
     return np.hstack([-columns, columns]) / 2 if columns.shape[1] == 1 else columns
 
 
-class Foreign(Classifier):
+class SklearnAdapter(Classifier):
     """Fits a clone of any estimator or Pipeline, and turns whatever it answers into scores.
 
     Args:
@@ -37,7 +37,9 @@ class Foreign(Classifier):
         self.pca = pca
         self.random_state = random_state
 
-    def fit_points(self, points: Points, labels: np.ndarray, groups: np.ndarray) -> "Foreign":
+    def fit_points(
+        self, points: Points, labels: np.ndarray, groups: np.ndarray
+    ) -> "SklearnAdapter":
         self.groups_ = groups
         return super().fit_points(points, labels, groups)
 

@@ -22,7 +22,7 @@ TIE_BREAK = 0.01  # the part of a vote that follows the scores
 _ROUNDS = 10
 
 
-class FusionSettings(Settings):
+class EnsembleSettings(Settings):
     """How decisions are mixed.
 
     Attributes:
@@ -71,20 +71,21 @@ def _fitted(member: Method, inputs: Any, folds: Sequence[Fold]) -> Iterator[Mode
         yield from member.fit(inputs, folds[start : start + at_once])
 
 
-class Fusion(Method):
+class Ensemble(Method):
     """Mixes the decisions of other methods."""
 
     def __init__(self, members: dict[str, Method], document: Document, task: Task) -> None:
         if not members:
             raise UserError("a fusion has no members", "List some under 'members'.")
         self.members, self.task = members, task
-        self.settings = FusionSettings.pick(document)
+        self.settings = EnsembleSettings.pick(document)
         self.recipes = tuple(dict.fromkeys(r for m in members.values() for r in m.recipes))
         self.random = any(member.random for member in members.values())
+        self.fits_on_gpu = any(member.fits_on_gpu for member in members.values())
 
     @staticmethod
     def keys(document: Document) -> set[str]:
-        return set(FusionSettings.model_fields)
+        return set(EnsembleSettings.model_fields)
 
     def encode(self, prepared: Prepared) -> list[Any]:
         return [member.encode(prepared) for member in self.members.values()]
@@ -101,7 +102,7 @@ class Fusion(Method):
             fitted = _fitted(member, inputs[index], [folds[at] for at in used])
             for at, model in zip(used, fitted, strict=True):
                 models[at][index] = model
-        return [FusedModel(self, *parts) for parts in zip(models, weights, strict=True)]
+        return [EnsembleModel(self, *parts) for parts in zip(models, weights, strict=True)]
 
     def _weights(self, inputs: list[Any], folds: Sequence[Fold]) -> np.ndarray:
         """Return (folds, members) weights. They stay equal for a fold with a single subject."""
@@ -134,13 +135,13 @@ class Fusion(Method):
             for index, member in enumerate(self.members.values())
             if weights[index]
         }
-        return FusedModel(self, models, weights)
+        return EnsembleModel(self, models, weights)
 
 
-class FusedModel(Model):
+class EnsembleModel(Model):
     """The fitted members that have a weight, by their position among all members."""
 
-    def __init__(self, method: Fusion, models: dict[int, Model], weights: np.ndarray) -> None:
+    def __init__(self, method: Ensemble, models: dict[int, Model], weights: np.ndarray) -> None:
         self.method, self.models, self.weights = method, models, weights
         chosen = {
             f"{name} {key}": value
@@ -169,7 +170,7 @@ class FusedModel(Model):
         return state
 
     def module(self) -> "nn.Module":
-        from fer.methods.fusion_module import FusionModule
+        from fer.methods.ensemble_module import EnsembleModule
 
         if len(self.method.recipes) > 1:
             raise UserError(
@@ -178,4 +179,4 @@ class FusedModel(Model):
             )
         tie_break = TIE_BREAK if self.method.settings.rule == "vote" else None
         members = [model.module() for model in self.models.values()]
-        return FusionModule(members, self.weights[list(self.models)].tolist(), tie_break).eval()
+        return EnsembleModule(members, self.weights[list(self.models)].tolist(), tie_break).eval()

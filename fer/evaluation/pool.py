@@ -25,7 +25,7 @@ _ATTEMPTS = 3
 
 
 @dataclass
-class Spread:
+class WorkerPool:
     """Where work runs. On one kind of device, the results don't depend on it.
 
     Attributes:
