@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fer.core.arrays import Arrays
 from fer.core.errors import UserError
-from fer.core.recipe import Arrays, Recipe
+from fer.core.recipe import Recipe
 from fer.core.samples import Input, Kind
 
 if TYPE_CHECKING:

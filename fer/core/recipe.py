@@ -1,6 +1,5 @@
 """How a sample becomes an array."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -60,17 +59,3 @@ class Recipe(Settings):
     @property
     def dtype(self) -> np.dtype:
         return np.dtype(np.float32 if self.clip == "flow" else np.uint8)
-
-
-@dataclass(frozen=True)
-class Arrays:
-    """Prepared samples. A row depends on one sample, and on no label.
-
-    Attributes:
-        data: A row per sample, usually memory-mapped. Rows of unusable samples are zeros.
-        key: Identifies the content, for caching what is derived from it; None for no caching.
-    """
-
-    data: np.ndarray
-    recipe: Recipe
-    key: str | None = None

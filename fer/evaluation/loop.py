@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from fer.core.arrays import Arrays
 from fer.core.cache import read_checked, write_checked
 from fer.core.errors import UserError
 from fer.core.method import Method, Model, Prepared
 from fer.core.progress import progress
-from fer.core.recipe import Arrays
 from fer.evaluation.jobs import Annotations, Job
 from fer.evaluation.pool import WorkerPool
 

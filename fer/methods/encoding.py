@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from fer.core.arrays import Arrays
 from fer.core.cache import Chunk, cached_rows, digest
 from fer.core.progress import progress
-from fer.core.recipe import Arrays
 from fer.core.threads import map_ahead
 from fer.evaluation.worker import single_threaded
 from fer.features.base import as_tensor, to_channels_first

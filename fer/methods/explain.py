@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from fer.core.arrays import Arrays
 from fer.core.cache import Chunk, cached_rows, digest
 from fer.core.method import Method, Model, Prepared
-from fer.core.recipe import Arrays
 from fer.core.segments import SEGMENTS, pixel_slices
 from fer.evaluation.jobs import Job
 from fer.evaluation.loop import Outcome

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fer.core.arrays import Arrays
 from fer.core.errors import UserError
 from fer.core.method import Fold, Method, Model, Prepared, State, Task
 from fer.core.modelfile import ModelFile
-from fer.core.recipe import Arrays, Recipe
+from fer.core.recipe import Recipe
 from fer.core.samples import Input, Kind
 from fer.core.settings import Document
 from fer.datasets.labels import canonical

@@ -10,10 +10,11 @@ import cv2
 import numpy as np
 from joblib import cpu_count
 
+from fer.core.arrays import Arrays
 from fer.core.cache import Chunk, cached_rows, digest
 from fer.core.errors import NoFace, UnusableSample, UserError
 from fer.core.progress import log, progress
-from fer.core.recipe import Arrays, Recipe
+from fer.core.recipe import Recipe
 from fer.core.samples import Problem, Sample, Samples
 from fer.core.threads import map_ahead
 from fer.prepare.clips import prepare_clip

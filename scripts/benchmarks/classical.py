@@ -37,8 +37,8 @@ class Corpus:
 
 
 def _london(bench: Bench) -> Corpus:
+    from fer.core.arrays import Arrays
     from fer.core.method import Task
-    from fer.core.recipe import Arrays
     from fer.datasets.catalog import read
     from fer.methods.features import FeatureStep
     from fer.prepare.stills import prepare_still

@@ -10,7 +10,8 @@ import numpy as np
 from skimage.feature import local_binary_pattern
 
 from benchmarks.harness import Bench, Comparison
-from fer.core.recipe import Arrays, Recipe
+from fer.core.arrays import Arrays
+from fer.core.recipe import Recipe
 from fer.features.base import Feature
 from fer.features.gabor import POINTS_PER_BLOCK, SIGMA_PER_WAVELENGTH, Gabor, sampled
 from fer.features.grid import ROW_LENGTH, block_of

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fer.core.arrays import Arrays
 from fer.core.method import Task
-from fer.core.recipe import Arrays
 from fer.methods.catalog import build_method, configure
 from fer.methods.documents import documents_of
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from fer.classical.catalog import CLASSIFIERS
+from fer.core.arrays import Arrays
 from fer.core.method import Task
-from fer.core.recipe import Arrays
 from fer.evaluation.jobs import Annotations, Job
 from fer.features.catalog import FEATURES
 from fer.methods.catalog import build_method, configure, keys_of

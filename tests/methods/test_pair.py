@@ -16,9 +16,9 @@ from sklearn.svm import SVC
 
 from fer.classical.catalog import CLASSIFIERS
 from fer.classical.svm import SVM
+from fer.core.arrays import Arrays
 from fer.core.errors import UserError
 from fer.core.method import Fold, Task
-from fer.core.recipe import Arrays
 from fer.methods.ensemble import Ensemble, ballots, select_weights
 from fer.methods.pair import PairMethod
 
