@@ -21,6 +21,12 @@ from fer.core.memory import keep_freed_memory
 
 _LARGE_BYTES = 1 << 20
 _held: list[FileLock] = []
+_gpu_share = 1.0
+
+
+def gpu_share() -> float:
+    """Return the part of its GPU's memory that this process may plan to use."""
+    return _gpu_share
 
 
 @dataclass(frozen=True)
