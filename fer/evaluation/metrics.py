@@ -6,17 +6,22 @@ import numpy as np
 import pandas as pd
 
 METRICS = ("accuracy", "uf1", "uar", "weighted_f1")
+NO_ANSWER = -1  # the prediction for a sample without a face; it is always an error
 
 
 def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Count class indices, with a row for each true class."""
-    return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
+    """Count class indices, with a row for each true class and a last column for `NO_ANSWER`."""
+    cells = labels * (classes + 1) + predicted % (classes + 1)
+    return np.bincount(cells, minlength=classes * (classes + 1)).reshape(classes, classes + 1)
 
 
 def class_scores(counts: np.ndarray) -> dict[str, np.ndarray]:
-    """Return each class's precision, recall, F1 and support from (..., classes, classes) counts."""
+    """Return each class's precision, recall, F1 and support from `confusion` counts.
+
+    They may be stacked along leading axes, and may lack the column for `NO_ANSWER`.
+    """
     hits = np.diagonal(counts, axis1=-2, axis2=-1)
-    support, claimed = counts.sum(-1), counts.sum(-2)
+    support, claimed = counts.sum(-1), counts.sum(-2)[..., : hits.shape[-1]]
     return {
         "precision": hits / np.maximum(claimed, 1),
         "recall": hits / np.maximum(support, 1),
@@ -26,7 +31,7 @@ def class_scores(counts: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def scores(counts: np.ndarray) -> dict[str, np.ndarray]:
-    """Return `METRICS` from (..., classes, classes) counts.
+    """Return `METRICS` from counts as `class_scores` takes them.
 
     UF1 and UAR are means over the classes that have test samples.
     """
@@ -45,7 +50,7 @@ def summarise(predictions: pd.DataFrame, classes: list[str]) -> dict[str, dict[s
     """Return `metrics.json`: for each method, means over seeds, spreads, and each source corpus."""
     table = predictions[["method", "seed", "dataset"]].assign(
         label=pd.Index(classes).get_indexer(predictions["label"]),
-        predicted=pd.Index(classes).get_indexer(predictions["predicted"]),
+        predicted=pd.Index(classes).get_indexer(predictions["predicted"]),  # "" gives NO_ANSWER
     )
 
     def over_seeds(rows: pd.DataFrame) -> dict[str, Any]:
