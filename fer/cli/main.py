@@ -4,6 +4,7 @@ import argparse
 import gc
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -25,6 +26,15 @@ COMMANDS = {
     "stages": "draw each processing stage for one image or clip",
     "cache": "show or clear the cache of prepared faces",
 }
+
+
+class Terminated(BaseException):
+    """Raised by SIGTERM, so that a command removes its partial files as it does on Ctrl-C."""
+
+
+def _terminate(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a second signal ends the process at once
+    raise Terminated
 
 
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -65,6 +75,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted; the same command carries on from here", file=sys.stderr)
         return 130
+    except Terminated:
+        print("terminated", file=sys.stderr)
+        return 128 + signal.SIGTERM
     finally:
         log.removeHandler(handler)
     return 0
@@ -72,6 +85,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """The installed command."""
+    signal.signal(signal.SIGTERM, _terminate)
     status = main()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()  # collecting torch's objects on the way out would take half a second
     sys.exit(status)
