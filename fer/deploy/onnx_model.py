@@ -1,7 +1,9 @@
 """An exported model, run by ONNX Runtime without torch."""
 
+import io
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,10 @@ import onnxruntime
 from fer.core.errors import UserError
 from fer.core.files import bundled
 from fer.core.modelfile import ModelInfo
+from fer.core.progress import log
 from fer.core.recipe import Recipe
 
+_CUDA = "CUDAExecutionProvider"
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _SMALL_BYTES = 8_000_000
 _REMEDY = "Name a file written by `fer export`, or copy it again."
@@ -24,7 +28,7 @@ class OnnxModel:
 
     def __init__(self, path: Path, device: str = "cpu") -> None:
         self._path = path
-        providers, content = _providers(device), path.read_bytes()
+        gpu, content = _gpu_index(device), path.read_bytes()
         if path.parent != bundled("checkpoints"):
             _refuse_unsafe(content, path)
         options = onnxruntime.SessionOptions()
@@ -35,11 +39,17 @@ class OnnxModel:
         # Threads that spin between batches take the cores that decoding and detection need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
-            self._session = onnxruntime.InferenceSession(content, options, providers)
+            self._session, messages = _open_session(content, options, gpu)
         except Exception as error:  # its errors share no base
             raise UserError(f"ONNX Runtime can't load {path}", str(error), _REMEDY) from None
-        if self._session.get_providers()[0] != providers[0][0]:
-            raise UserError(f"ONNX Runtime can't use the device '{device}'", "Pass --device cpu.")
+        if gpu is not None and _CUDA not in self._session.get_providers():
+            if device != "auto":
+                raise UserError(
+                    f"ONNX Runtime can't use the device '{device}'",
+                    *messages,
+                    "Check the driver and the CUDA libraries, or pass --device cpu.",
+                )
+            log.info("ONNX Runtime finds no GPU that it can use, so the model runs on the CPU")
         self._session.disable_fallback()
         self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, path)
         if len(self.info.preparation) != 1 or len(self._session.get_inputs()) != 1:
@@ -58,16 +68,31 @@ class OnnxModel:
             ) from None
 
 
-def _providers(device: str) -> list[tuple[str, dict[str, str]]]:
-    has_cuda = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+def _gpu_index(device: str) -> int | None:
+    """Return the GPU to try, or None for the CPU."""
+    has_cuda = _CUDA in onnxruntime.get_available_providers()  # true of a build, even with no GPU
     if device == "cpu" or (device == "auto" and not has_cuda):
-        return [("CPUExecutionProvider", {})]
+        return None
     if not has_cuda or not (match := re.fullmatch(r"auto|cuda(?::(\d+))?", device)):
         raise UserError(
             f"this ONNX Runtime has no device '{device}'",
             "Pass --device cpu, install onnxruntime-gpu for cuda, or name a .safetensors model.",
         )
-    return [("CUDAExecutionProvider", {"device_id": match[1] or "0", "use_tf32": "0"})]
+    return int(match[1] or 0)
+
+
+def _open_session(
+    content: bytes, options: onnxruntime.SessionOptions, gpu: int | None
+) -> tuple[onnxruntime.InferenceSession, list[str]]:
+    """Return a session, which is on the CPU if the GPU failed, and ONNX Runtime's reasons."""
+    if gpu is None:
+        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"]), []
+    # It prints its reasons, which would end up among predictions that are piped elsewhere.
+    with redirect_stdout(io.StringIO()) as printed:
+        onnxruntime.preload_dlls()  # pip's CUDA libraries are not on the loader's path
+        provider = (_CUDA, {"device_id": str(gpu), "use_tf32": "0"})
+        session = onnxruntime.InferenceSession(content, options, [provider])
+    return session, re.findall(r"^(?:EP Error|Failed) .*", printed.getvalue(), re.MULTILINE)
 
 
 def _refuse_unsafe(content: bytes, path: Path) -> None:

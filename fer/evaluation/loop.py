@@ -117,7 +117,7 @@ def run_method(
     fitter = _Fitter(method, inputs, annotations, make_probe(inputs) if make_probe else None)
     many_folds = len({job.name for job in jobs}) > 1
     with progress(name, sum(map(len, groups)), "fold") as bar:
-        for index, results in pool.map(fitter, groups, one_thread=many_folds):
+        for index, results in pool.map(fitter, groups, many_folds, method.fits_on_gpu):
             for job, result in zip(groups[index], results, strict=True):
                 write_checked(store / f"{keys[id(job)]}.json", result)
             bar.update(len(results))

@@ -1,11 +1,13 @@
 """Spreading independent work over cores, GPUs, a Ray cluster or the shards of a Slurm array."""
 
 import os
-import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeVar
 
 import joblib
@@ -13,14 +15,15 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from fer.core.errors import UserError
 from fer.core.progress import log
-from fer.evaluation.worker import Parcel, run_in_worker, single_threaded
+from fer.evaluation.shared_function import SharedFunction
+from fer.evaluation.worker import WorkerSetup, run_task, single_threaded, start_worker, visible_gpus
 
 Item = TypeVar("Item")
 Finished = Iterator[tuple[int, Any]]
 
 _WORTH_STARTING_WORKERS = 8.0  # seconds of work; each worker first spends about 3 on imports
 _WORTH_USING_WORKERS = 1.0
-_SECONDS_PER_TASK = 0.5
+_WARM_UP = 2.0  # seconds that a first item may spend on imports, which the others won't
 _ATTEMPTS = 3
 
 
@@ -32,13 +35,15 @@ class WorkerPool:
         workers: Local processes. By default a process per core or GPU, once the work is worth it.
         shard: (i, n): do only every n-th item, from the i-th.
         gpus: How many GPUs the work may use; 0 on a CPU.
+        device: With `cuda:N`, all work for a GPU goes to that one.
     """
 
     backend: Literal["local", "ray"] = "local"
     workers: int | None = None
     shard: tuple[int, int] = (0, 1)
     gpus: int = 0
-    _workers_started: bool = False
+    device: str = "cuda"
+    _seconds_of_work: float = field(default=0.0, init=False)
 
     def own_share(self, items: Sequence[Item], offset: int = 0) -> Sequence[Item]:
         """Return this shard's items. `offset` rotates the deal, so that short lists spread too."""
@@ -46,70 +51,107 @@ class WorkerPool:
         return items[(index + offset) % count :: count]
 
     def map(
-        self, function: Callable[[Item], Any], items: Sequence[Item], one_thread: bool
+        self,
+        function: Callable[[Item], Any],
+        items: Sequence[Item],
+        one_thread: bool,
+        needs_gpu: bool = True,
     ) -> Finished:
         """Yield each item's position and result as it finishes.
 
         Args:
-            one_thread: Run each item on one CPU thread, so that sums round the same in any
+            one_thread: On a CPU, run each item on one thread, so that sums round the same in any
                 process. Otherwise an item gets every core, and local items run in turn.
+            needs_gpu: If not, the work goes to CPU workers even where there are GPUs.
         """
+        device = self.device if needs_gpu and self.gpus else "cpu"
+        one_thread = one_thread and device == "cpu"
+        waiting = dict(enumerate(items))
         if self.backend == "ray":
-            yield from _on_ray(function, items, one_thread, self.gpus > 0)
+            yield from _on_ray(function, waiting, one_thread, device)
             return
-        workers = self.workers or self.gpus or joblib.cpu_count()
-        if not self.gpus and not one_thread:
-            workers = 1
-        waiting, each = list(range(len(items))), 0.0
-        with single_threaded(one_thread and not self.gpus):
-            while waiting:
-                worth = _WORTH_USING_WORKERS if self._workers_started else _WORTH_STARTING_WORKERS
-                asked = self.workers or self.gpus
-                if workers > 1 and len(waiting) > 1 and (asked or each * len(waiting) > worth):
-                    break
-                started = time.perf_counter()
-                result = function(items[waiting[0]])
-                took = time.perf_counter() - started
-                # The first item also pays for warming up, so it counts only when it is slow.
-                each = took if len(waiting) < len(items) or took > _SECONDS_PER_TASK * 4 else 0.0
-                yield waiting.pop(0), result
+        if device == "cpu":
+            workers = (self.workers or joblib.cpu_count()) if one_thread else 1
+        else:
+            workers = self.workers or self.gpus
+        if workers == 1 or len(items) == 1:
+            with single_threaded(one_thread):
+                yield from enumerate(map(function, items))
+            return
+        if device == "cpu" and not self.workers:
+            yield from self._while_little_is_left(function, waiting)
         if waiting:
-            per_task = max(1, int(_SECONDS_PER_TASK / each)) if each else 1
-            per_task = min(per_task, -(-len(waiting) // workers))
-            yield from self._on_workers(
-                function, {at: items[at] for at in waiting}, workers, per_task
-            )
+            gpus = visible_gpus(self.gpus) if device == "cuda" else ()
+            # Workers without an item would only shrink the others' share of a GPU.
+            workers = workers if device == "cpu" else min(workers, len(waiting))
+            setup = WorkerSetup(os.getpid(), workers, device, gpus, Path(_lock_folder().name))
+            yield from _on_workers(function, waiting, one_thread, setup)
 
-    def _on_workers(
-        self, function: Callable[[Item], Any], waiting: dict[int, Item], workers: int, per_task: int
+    def _while_little_is_left(
+        self, function: Callable[[Item], Any], waiting: dict[int, Item]
     ) -> Finished:
-        self._workers_started = True
-        # After an error of ours, joblib would add advice about the tasks that it cancelled.
-        warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
-        parcel = Parcel.of(function, one_thread=not self.gpus, parent=os.getpid())
-        with tempfile.TemporaryDirectory() as claims:
-            gpus = (claims, self.gpus) if self.gpus > 1 else None
-            for _ in range(_ATTEMPTS):
-                pairs = list(waiting.items())
-                tasks = [pairs[at : at + per_task] for at in range(0, len(pairs), per_task)]
-                pool = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
-                try:
-                    for done in pool(joblib.delayed(run_in_worker)(parcel, t, gpus) for t in tasks):
-                        for position, result in done:
-                            del waiting[position]
-                            yield position, result
+        """Do items in this process, taking them from `waiting`, until workers would be quicker."""
+        # A run of many short methods is long too, and then their workers start only once.
+        long_run = self._seconds_of_work > _WORTH_STARTING_WORKERS
+        worth = _WORTH_USING_WORKERS if long_run else _WORTH_STARTING_WORKERS
+        with single_threaded(True):
+            for position in list(waiting):
+                started = time.perf_counter()
+                result = function(waiting.pop(position))
+                took = time.perf_counter() - started
+                self._seconds_of_work += took
+                yield position, result
+                telling = position > 0 or long_run or took > _WARM_UP
+                if telling and len(waiting) > 1 and took * len(waiting) > worth:
+                    self._seconds_of_work += took * len(waiting)
                     return
-                except TerminatedWorkerError:
-                    log.warning("warning: a worker was lost; its unfinished folds run again")
-        raise UserError(
-            "workers keep being killed, probably for want of memory",
-            "Repeat the command with --workers 1; finished folds are kept.",
+
+
+@cache
+def _lock_folder() -> TemporaryDirectory[str]:
+    """Return a folder that lasts as long as this process, as its workers may."""
+    return TemporaryDirectory(ignore_cleanup_errors=True)
+
+
+def _on_workers(
+    function: Callable[[Item], Any], waiting: dict[int, Item], one_thread: bool, setup: WorkerSetup
+) -> Finished:
+    if setup.device != "cpu":
+        import torch
+
+        torch.cuda.empty_cache()  # what encoding left behind is the workers' to use
+    # After an error of ours, joblib would add advice about the tasks that it cancelled.
+    warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
+    shared = SharedFunction(function, to_cpu=setup.device == "cpu", other_machines=False)
+    for _ in range(_ATTEMPTS):
+        parallel = joblib.Parallel(
+            setup.workers,
+            return_as="generator_unordered",
+            initializer=start_worker,
+            initargs=(setup,),
         )
+        tasks = [joblib.delayed(run_task)(shared, *pair, one_thread) for pair in waiting.items()]
+        try:
+            for position, result in parallel(tasks):
+                del waiting[position]
+                yield position, result
+            return
+        except TerminatedWorkerError:
+            log.warning("warning: a worker was lost; its unfinished folds run again")
+    raise UserError(
+        "workers keep being killed, probably for want of memory",
+        "Repeat the command with --workers 1; finished folds are kept.",
+    )
 
 
 def _on_ray(
-    function: Callable[[Item], Any], items: Sequence[Item], one_thread: bool, gpu: bool
+    function: Callable[[Item], Any], waiting: dict[int, Item], one_thread: bool, device: str
 ) -> Finished:
+    if device not in ("cpu", "cuda", "cuda:0"):
+        raise UserError(
+            f"--backend ray can't use '{device}', because Ray chooses each task's GPU",
+            "Pass --device cuda.",
+        )
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
@@ -122,13 +164,13 @@ def _on_ray(
             raise UserError(
                 f"no Ray cluster answers: {error}", "Run `ray start --head`, or set RAY_ADDRESS."
             ) from None
-    parcel = ray.put(Parcel.of(function, one_thread=one_thread and not gpu))
+    shared = ray.put(SharedFunction(function, to_cpu=device == "cpu", other_machines=True))
     # Ray itself runs a lost worker's tasks again.
-    task = ray.remote(num_gpus=int(gpu), max_retries=_ATTEMPTS)(run_in_worker)
-    running = [task.remote(parcel, [pair]) for pair in enumerate(items)]
+    task = ray.remote(num_gpus=int(device != "cpu"), max_retries=_ATTEMPTS)(run_task)
+    running = [task.remote(shared, *pair, one_thread) for pair in waiting.items()]
     while running:
         (done,), running = ray.wait(running)
         try:
-            yield from ray.get(done)
+            yield ray.get(done)
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None

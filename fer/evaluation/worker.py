@@ -1,26 +1,23 @@
 """What runs inside a worker process."""
 
-import io
 import os
-import pickle
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from itertools import cycle
+from pathlib import Path
 from typing import Any
 
-import cloudpickle
-import numpy as np
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from fer.core.memory import keep_freed_memory
+from fer.evaluation.shared_function import SharedFunction
 
-_LARGE_BYTES = 1 << 20
-_held: list[FileLock] = []
+_VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+_held_locks: list[FileLock] = []
 _gpu_share = 1.0
 
 
@@ -29,44 +26,66 @@ def gpu_share() -> float:
     return _gpu_share
 
 
-@dataclass(frozen=True)
-class Parcel:
-    """A function for workers. It is unpickled only after they know where users' modules lie.
+def visible_gpus(count: int) -> tuple[str, ...]:
+    """Return the driver's names for the `count` GPUs that this process sees."""
+    names = os.environ.get(_VISIBLE_GPUS)
+    return tuple(names.split(",")[:count] if names else map(str, range(count)))
 
-    Its large arrays travel beside the pickle, so that joblib and Ray put them in shared memory.
+
+@dataclass(frozen=True)
+class WorkerSetup:
+    """How local workers start. joblib reuses them while this is equal, and else replaces them.
+
+    Attributes:
+        device: `cpu`, `cuda:N` for all workers on that GPU, or `cuda` to deal `gpus` among them.
+        gpus: The driver's names for the GPUs that the parent process sees.
+        lock_folder: Where each worker holds a numbered lock for as long as it lives.
     """
 
-    pickled: np.ndarray
-    arrays: list[np.ndarray]
-    import_path: list[str]
-    one_thread: bool
-    parent: int | None
+    parent: int
+    workers: int
+    device: str
+    gpus: tuple[str, ...]
+    lock_folder: Path
 
-    @classmethod
-    def of(cls, function: object, one_thread: bool, parent: int | None = None) -> "Parcel":
-        arrays: dict[int, tuple[int, np.ndarray]] = {}
 
-        class Pickler(cloudpickle.Pickler):
-            def persistent_id(self, value: object) -> int | None:
-                if isinstance(value, np.ndarray) and value.nbytes > _LARGE_BYTES:
-                    return arrays.setdefault(id(value), (len(arrays), value))[0]
-                return None
+def start_worker(setup: WorkerSetup) -> None:
+    """Prepare a new process. It runs before any task, and so before CUDA can start."""
+    global _gpu_share
+    keep_freed_memory()
+    threading.Thread(target=_end_with, args=[setup.parent], daemon=True).start()
+    if setup.device == "cpu":
+        os.environ[_VISIBLE_GPUS] = "-1"  # Windows would drop an empty value
+    elif setup.device == "cuda":
+        gpu = _claim_number(setup) % len(setup.gpus)
+        os.environ[_VISIBLE_GPUS] = setup.gpus[gpu]
+        _gpu_share = 1 / len(range(gpu, setup.workers, len(setup.gpus)))
+    else:
+        import torch
 
-        file = io.BytesIO()
-        Pickler(file).dump(function)
-        # Another machine can't open this one's cache, so for a cluster a mapping becomes plain.
-        large = [array if parent else np.asarray(array) for _, array in arrays.values()]
-        return cls(np.frombuffer(file.getvalue(), np.uint8), large, sys.path, one_thread, parent)
+        torch.cuda.set_device(setup.device)
+        _gpu_share = 1 / setup.workers
 
-    def open(self) -> Callable[[Any], Any]:
-        sys.path.extend(folder for folder in self.import_path if folder not in sys.path)
-        arrays = self.arrays
 
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, position: int) -> np.ndarray:
-                return arrays[position]
+def _end_with(parent: int) -> None:
+    """Leave when the parent is killed; a worker would otherwise idle on for minutes."""
+    if os.getppid() != parent:  # a launcher or a fork server stands in between
+        return
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
 
-        return Unpickler(io.BytesIO(self.pickled.data)).load()
+
+def _claim_number(setup: WorkerSetup) -> int:
+    """Return a number that no living worker holds, waiting for any that is about to end."""
+    numbers = cycle(range(setup.workers))
+    while True:
+        number = next(numbers)
+        lock = FileLock(setup.lock_folder / str(number), thread_local=False)
+        with suppress(Timeout):
+            lock.acquire(timeout=0.01)
+            _held_locks.append(lock)
+            return number
 
 
 @contextmanager
@@ -85,43 +104,7 @@ def single_threaded(wanted: bool) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-@cache
-def _end_with(parent: int) -> None:
-    """Leave when the parent is killed; a worker would otherwise idle on for minutes."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    if os.getppid() == parent:  # not so under a joblib backend that the user chose
-        threading.Thread(target=watch, daemon=True).start()
-
-
-def claim_gpu(folder: str, gpus: int) -> None:
-    """Give this process one GPU that no other worker holds, before CUDA starts in it."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = visible.split(",") if visible else [str(index) for index in range(gpus)]
-    slot = 0
-    while not _held:
-        lock = FileLock(os.path.join(folder, str(slot)), thread_local=False)  # noqa: PTH118
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            slot += 1
-        else:
-            _held.append(lock)
-            os.environ["CUDA_VISIBLE_DEVICES"] = names[slot % gpus]
-
-
-def run_in_worker(
-    parcel: Parcel, items: Sequence[tuple[int, Any]], gpus: tuple[str, int] | None = None
-) -> list[tuple[int, Any]]:
-    keep_freed_memory()
-    if parcel.parent:
-        _end_with(parcel.parent)
-    if gpus:
-        claim_gpu(*gpus)
-    function = parcel.open()
-    with single_threaded(parcel.one_thread):
-        return [(position, function(item)) for position, item in items]
+def run_task(shared: SharedFunction, position: int, item: Any, one_thread: bool) -> tuple[int, Any]:
+    function = shared.function  # first, so that the limit reaches the libraries that it imports
+    with single_threaded(one_thread):
+        return position, function(item)

@@ -5,13 +5,16 @@ import subprocess
 import sys
 import time
 
+import joblib
 import pandas as pd
 import pytest
-from filelock import FileLock
+import torch
 from sklearn.linear_model import RidgeClassifier
 
 import fer
+from fer.core.errors import UserError
 from fer.evaluation import worker
+from fer.evaluation.pool import WorkerPool
 
 EXPERIMENT = {
     "input": "faces",
@@ -68,12 +71,52 @@ def test_a_real_local_ray_instance(face_table, alone, monkeypatch, tmp_path):
     pd.testing.assert_frame_equal(run.predictions, alone, check_exact=True)
 
 
-def test_each_worker_claims_a_gpu_of_its_own(tmp_path, monkeypatch):
+def gpus_of_workers(pool, folder, workers):
+    """Return the visible GPUs and the share of one, for each of the pool's workers."""
+    folder.mkdir()
+
+    def report(_):
+        (folder / str(os.getpid())).touch()
+        deadline = time.monotonic() + 120
+        while len(list(folder.iterdir())) < workers and time.monotonic() < deadline:
+            time.sleep(0.01)  # so that every worker gets an item
+        return os.environ["CUDA_VISIBLE_DEVICES"], worker.gpu_share()
+
+    return sorted(found for _, found in pool.map(report, range(workers), True))
+
+
+def test_gpus_are_dealt_evenly_for_every_method_and_hidden_from_cpu_work(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
-    monkeypatch.setattr(worker, "_held", [])
-    with FileLock(tmp_path / "0"):
-        worker.claim_gpu(str(tmp_path), 2)
-    assert os.environ["CUDA_VISIBLE_DEVICES"] == "6"
+    pool, dealt = WorkerPool(workers=3, gpus=2), [("4", 0.5), ("4", 0.5), ("6", 1.0)]
+    assert gpus_of_workers(pool, tmp_path / "first", 3) == dealt
+    assert gpus_of_workers(pool, tmp_path / "second", 3) == dealt
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr("fer.evaluation.pool._WARM_UP", 0)
+    monkeypatch.setattr("fer.evaluation.pool._WORTH_STARTING_WORKERS", 0)
+    seen = WorkerPool(gpus=1).map(
+        lambda _: os.environ["CUDA_VISIBLE_DEVICES"], range(3), True, needs_gpu=False
+    )
+    assert dict(seen) == {0: "4,6", 1: "-1", 2: "-1"}  # the first item is timed in this process
+    assert worker.gpu_share() == 1
+
+
+def test_workers_on_a_named_gpu_select_it_and_share_it(tmp_path, monkeypatch):
+    selected = []
+    monkeypatch.setattr(torch.cuda, "set_device", selected.append)
+    monkeypatch.setattr(worker, "_gpu_share", 1.0)
+    monkeypatch.setattr(worker, "keep_freed_memory", lambda: None)
+    worker.start_worker(worker.WorkerSetup(os.getpid(), 4, "cuda:1", (), tmp_path))
+    assert selected == ["cuda:1"] and worker.gpu_share() == 0.25
+
+
+def test_ray_refuses_a_named_gpu():
+    with pytest.raises(UserError, match="Ray chooses"):
+        list(WorkerPool("ray", gpus=1, device="cuda:1").map(abs, [1], True))
+
+
+def test_little_work_starts_no_worker():
+    found = WorkerPool().map(lambda _: os.getpid(), range(50), True)
+    assert {pid for _, pid in found} == {os.getpid()}
 
 
 def test_a_killed_command_ends_as_an_unbroken_one(face_table, alone, tmp_path):
@@ -91,5 +134,6 @@ def test_a_killed_command_ends_as_an_unbroken_one(face_table, alone, tmp_path):
         while process.poll() is None and len(list(tmp_path.glob("a/folds/*/dct*/*.json"))) < 3:
             time.sleep(0.005)
         process.kill()
+    assert len(list(tmp_path.glob("a/folds/*/dct*/*.json"))) >= 3  # it didn't just crash
     run = fer.evaluate(config="alone/config.yaml", out="a")
     pd.testing.assert_frame_equal(run.predictions, alone, check_dtype=False)
