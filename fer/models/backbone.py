@@ -5,7 +5,7 @@ from typing import Any, Self
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, layer_norm
 
 from fer.core.errors import UserError, unknown
 from fer.core.settings import Settings
@@ -31,6 +31,8 @@ class BackboneSettings(Settings):
         resolution: The side of the backbone's input; by default, what it was pretrained on.
         grey, shrink_to: Remove colour, and shrink to this side first, for a backbone that was
             trained on small grey images.
+        standardise: Give each image a mean of 0 and a variance of 1, in place of the backbone's
+            fixed normalisation, so that exposure and contrast don't matter.
     """
 
     weights: str | None = "imagenet"
@@ -38,6 +40,7 @@ class BackboneSettings(Settings):
     resolution: int | None = Field(default=None, ge=16, le=1024)
     grey: bool = False
     shrink_to: int | None = Field(default=None, ge=16, le=1024)
+    standardise: bool = False
 
     @property
     def pretrained(self) -> bool:
@@ -71,7 +74,7 @@ class Backbone(Feature):
     def __init__(self, name: str, settings: BackboneSettings, flow: bool, load: bool) -> None:
         super().__init__()
         self.flow, self.grey = flow, settings.grey and not flow
-        self.shrink_to = settings.shrink_to
+        self.shrink_to, self.standardise = settings.shrink_to, settings.standardise and not flow
         self.body: nn.Module
         config: dict[str, Any]
         if name in ALEXNETS:
@@ -103,7 +106,9 @@ class Backbone(Feature):
         if self.shrink_to:
             images = resize(images, self.shrink_to)
         images = resize(images, self.side)
-        if not self.flow:  # flow is already centred, with a spread near 1
+        if self.standardise:
+            images = layer_norm(images, images.shape[1:]).expand(-1, 3, -1, -1)
+        elif not self.flow:  # flow is already centred, with a spread near 1
             images = (images - self.mean) / self.std
         out = self.body(images)
         return out.permute(0, 2, 3, 1).flatten(2) if out.ndim == 4 else out[:, None]

@@ -120,3 +120,12 @@ def test_balance_gives_each_branch_the_same_share():
 def test_a_resolution_that_cannot_work_is_refused(name):
     with pytest.raises(UserError, match="resolution of"):
         backbone(name, weights="none", resolution=32)
+
+
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_standardising_backbone_ignores_exposure_and_contrast(grey):
+    network = backbone("resnet10t", weights="none", resolution=32, grey=grey, standardise=True)
+    images = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    changed = images * torch.tensor([0.5, 0.7]).view(2, 1, 1, 1) + 0.2
+    expected = network.eval()(images)
+    assert (network(changed) - expected).norm() < 0.01 * expected.norm()
