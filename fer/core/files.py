@@ -11,11 +11,13 @@ from fer.core.errors import UnusableSample, UserError
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm"}
-    | {".tif", ".tiff", ".gif", ".webp"}
+    | {".tif", ".tiff", ".gif", ".webp", ".apng", ".avif", ".heic", ".heif", ".hif"}
 )
 VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts"}
+    | {".m2ts", ".3gp", ".3g2", ".ogv", ".mxf", ".vob"}
 )
+_STILL_SUFFIXES = IMAGE_SUFFIXES - {".gif", ".webp", ".apng", ".avif"}
 SYNTHETIC_MARK = "SYNTHETIC.txt"  # a corpus with this file has its scores labelled synthetic
 _CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
@@ -33,7 +35,16 @@ def is_image_name(name: str) -> bool:
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+    """Tell whether a file holds moving pictures.
+
+    The decoders are asked unless the suffix settles it, since a corpus may list a million files.
+    """
+    suffix = path.suffix.lower()
+    if suffix in _STILL_SUFFIXES or suffix in VIDEO_SUFFIXES:
+        return suffix in VIDEO_SUFFIXES and not path.is_dir()
+    from fer.core.media import holds_video  # not above, where every command would load Pillow
+
+    return holds_video(path)
 
 
 def numbered_frames(folder: Path) -> dict[int, Path]:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from fer.core.errors import UnusableSample
 from fer.core.intervals import MICRO_SECONDS, Interval, LongVideo, LongVideos
+from fer.core.media import frame_rate, open_container
 from fer.core.samples import Problem
 from fer.datasets.assembly import nothing_usable
 from fer.datasets.entries import SHARED_COLUMNS, Entry, conflict, read_table
@@ -73,10 +75,8 @@ def _kind(entry: Entry, frames: int, fps: float | None) -> str:
 
 
 def _recorded_fps(video: Path) -> float | None:
-    import av
-
     try:
-        with av.open(str(video.absolute()), options={"protocol_whitelist": "file"}) as container:
-            return float(container.streams.video[0].average_rate or 0)
-    except (av.FFmpegError, IndexError):
+        with open_container(video) as (_, stream):
+            return frame_rate(stream)
+    except UnusableSample:
         return None

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from fer.core.errors import UserError
-from fer.core.files import is_video, replacing
+from fer.core.files import replacing
+from fer.deploy.inputs import Source
 from fer.deploy.results import Prediction
 from fer.prepare.video import open_video
 
@@ -22,7 +23,7 @@ def check_annotation(inputs: list[Path], target: Path) -> None:
     """Stop before any work unless `inputs` is one file that can be written back as `target`."""
     if len(inputs) != 1 or inputs[0].is_dir():
         raise UserError("--annotate draws on one image or one video", "Name a single file.")
-    suffixes = _VIDEOS if is_video(inputs[0]) else _IMAGES
+    suffixes = _VIDEOS if Source(inputs[0].name, inputs[0]).is_clip else _IMAGES
     if target.suffix.lower() not in suffixes:
         raise UserError(
             f"{inputs[0]} can't be written as {target}", f"End the name in {' or '.join(suffixes)}."
@@ -34,7 +35,7 @@ def annotated(
 ) -> Iterator[Prediction]:
     """Pass on predictions that hold their images, and write those to `target`."""
     with replacing(target) as temporary:
-        if is_video(source):
+        if Source(source.name, source).is_clip:
             yield from _write_video(predictions, open_video(source).fps or 25, temporary)
             return
         for prediction in predictions:
@@ -66,6 +67,7 @@ def _write_video(predictions: Iterable[Prediction], fps: float, path: Path) -> I
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("h264", rate, {"preset": "veryfast", "crf": "20"})
         stream.codec_context.time_base = _TICK
+        stream.codec_context.sample_aspect_ratio = Fraction(1)  # frames are read with square pixels
         for index, prediction in enumerate(predictions):
             image = draw(prediction)
             height, width = image.shape[:2]

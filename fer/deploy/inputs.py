@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ from PIL import Image, ImageOps
 
 from fer.core.errors import UnusableSample, UserError
 from fer.core.files import is_image_name, is_video
+from fer.core.media import DECODING_ERRORS, holds_video
 from fer.core.progress import log
-from fer.prepare.images import DECODING_ERRORS, read_image, to_rgb
+from fer.prepare.images import read_image, to_rgb
 from fer.prepare.stills import Photo
 
 OneInput = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -28,9 +30,11 @@ class Source:
     name: str
     content: Path | np.ndarray
 
-    @property
+    @cached_property
     def is_clip(self) -> bool:
-        return isinstance(self.content, Path) and (is_video(self.content) or self.content.is_dir())
+        path = self.content
+        # A damaged file still goes by its name, so that the error speaks of a video.
+        return isinstance(path, Path) and (path.is_dir() or holds_video(path) or is_video(path))
 
     def photo(self) -> Photo:
         return Photo.open(self.content) if isinstance(self.content, Path) else Photo(self.pixels())
@@ -98,11 +102,13 @@ def _in_folder(root: Path, folders_are_clips: bool) -> list[Path]:
         folder = root / absolute.relative_to(tree.roots[0])
         for name in names:
             path = folder / name
-            if is_image_name(name):
-                paths.append(folder if folders_are_clips else path)
-            elif is_video(path):
+            if path.suffix.lower() in _NOT_MEDIA:
+                continue
+            if is_video(path):
                 paths.append(path)
-            elif path.suffix.lower() not in _NOT_MEDIA:
+            elif is_image_name(name):
+                paths.append(folder if folders_are_clips else path)
+            else:
                 others[path.suffix.lower()] += 1
     if others:
         counts = ", ".join(f"{count} {suffix}" for suffix, count in others.items())

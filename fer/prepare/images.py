@@ -1,23 +1,16 @@
 """Image files, as people save them, to upright RGB pixels."""
 
-import io
-import struct
-import warnings
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from fer.core.errors import UnusableSample
+from fer.core.media import DECODING_ERRORS, IMAGE_FORMATS, open_image
 
 MAX_PIXELS = 120_000_000
-DECODING_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, struct.error)
-# Pillow knows many more, and hands some of them to other programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP")
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
-
-# Pillow warns below our own limit, about what a phone's camera writes.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
+_UNKNOWN = f"it is damaged, or not {', '.join(IMAGE_FORMATS)} or HEIC"
 
 
 def read_image(source: Path | bytes, name: object = None) -> np.ndarray:
@@ -40,8 +33,7 @@ def read_reduced(
     Returns the pixels, whose longer side stays at least `least_side`, and that divisor.
     """
     try:
-        file = io.BytesIO(source) if isinstance(source, bytes) else source
-        with Image.open(file, formats=_FORMATS) as image:
+        with open_image(source) as image:
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -54,7 +46,7 @@ def read_reduced(
         cause = _TOO_LARGE
     except UnidentifiedImageError:
         empty = not (source if isinstance(source, bytes) else source.stat().st_size)
-        cause = "the file is empty" if empty else f"it is damaged, or not {', '.join(_FORMATS)}"
+        cause = "the file is empty" if empty else _UNKNOWN
     except DECODING_ERRORS as error:
         cause = getattr(error, "strerror", None) or str(error)
     name = name or ("an embedded image" if isinstance(source, bytes) else source)

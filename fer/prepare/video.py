@@ -1,27 +1,67 @@
-"""Frames with their real timestamps, streamed from a video file or a folder of frames."""
+"""Frames with their real timestamps, streamed from a video, an animation or a folder of frames."""
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
+from PIL import ImageSequence
 
 from fer.core.errors import UnusableSample
 from fer.core.files import numbered_frames
+from fer.core.media import (
+    DECODING_ERRORS,
+    frame_rate,
+    is_animation,
+    open_container,
+    open_image,
+    refuse_huge_frames,
+)
 from fer.core.progress import log
-from fer.prepare.images import read_image
+from fer.prepare.images import read_image, to_rgb
 
 if TYPE_CHECKING:
     import av
 
-MAX_PIXELS = 8192 * 8192
 Index = tuple[int, list[tuple[int, int]]]
 _converters = threading.local()
+_USUAL_DELAY = 100  # milliseconds; how browsers show a frame of an animation that gives no delay
+
+
+@dataclass(frozen=True, slots=True)
+class Display:
+    """How a player turns a video's stored pixels into the picture that it shows."""
+
+    pixel_aspect: float = 1
+    transposed: bool = False
+    row_step: int = 1
+    column_step: int = 1
+
+    @classmethod
+    def of(cls, frame: "av.VideoFrame", pixel_aspect: float) -> "Display":
+        # `frame.rotation` can't tell a mirror from a half turn, but the matrix can.
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls(pixel_aspect)
+        (a, b, _), (c, d, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
+        transposed = abs(b) > abs(a)
+        down, across = (b, c) if transposed else (d, a)
+        return cls(pixel_aspect, transposed, -1 if down < 0 else 1, -1 if across < 0 else 1)
+
+    def show(self, frame: "av.VideoFrame", pixel_format: str) -> np.ndarray:
+        from av.video.reformatter import VideoReformatter
+
+        # Setting up a converter costs ten times the conversion, so each thread keeps its own.
+        converter = vars(_converters).setdefault(pixel_format, VideoReformatter())
+        width = max(round(frame.width * self.pixel_aspect), 1)
+        pixels = converter.reformat(frame, width, format=pixel_format, threads=1).to_ndarray()
+        pixels = pixels.swapaxes(0, 1) if self.transposed else pixels
+        return np.ascontiguousarray(pixels[:: self.row_step, :: self.column_step])
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,28 +75,22 @@ class Frame:
 
     number: int
     time: float
-    source: "Path | av.VideoFrame"
+    source: "Path | np.ndarray | av.VideoFrame"
+    display: Display = Display()
 
     def rgb(self) -> np.ndarray:
-        """Return the upright picture as uint8 (height, width, 3)."""
+        """Return the picture as a player shows it, as uint8 (height, width, 3)."""
         if isinstance(self.source, Path):
             return read_image(self.source)
-        return _upright(self.source, "rgb24")
+        if isinstance(self.source, np.ndarray):
+            return self.source
+        return self.display.show(self.source, "rgb24")
 
     def grey(self) -> np.ndarray:
-        """Return the upright picture as uint8 (height, width)."""
-        if isinstance(self.source, Path):
-            return cv2.cvtColor(read_image(self.source), cv2.COLOR_RGB2GRAY)
-        return _upright(self.source, "gray")
-
-
-def _upright(frame: "av.VideoFrame", pixel_format: str) -> np.ndarray:
-    from av.video.reformatter import VideoReformatter
-
-    # Setting up a converter costs ten times the conversion, so each thread keeps its own.
-    converter = vars(_converters).setdefault(pixel_format, VideoReformatter())
-    pixels = converter.reformat(frame, format=pixel_format, threads=1).to_ndarray()
-    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+        """Return that picture as uint8 (height, width)."""
+        if isinstance(self.source, Path | np.ndarray):
+            return cv2.cvtColor(self.rgb(), cv2.COLOR_RGB2GRAY)
+        return self.display.show(self.source, "gray")
 
 
 class FrameFolder:
@@ -90,34 +124,40 @@ class FrameFolder:
             yield Frame(number, (number - first) / (self.fps or np.nan), self._files[number])
 
 
-@contextmanager
-def _opened(path: Path) -> "Iterator[tuple[av.container.InputContainer, av.VideoStream]]":
-    import av
+class Animation:
+    """An animated GIF, PNG, WebP or AVIF image. Its attributes are those of a `VideoFile`."""
 
-    # Before version 19, PyAV refuses a file whose title or comment isn't UTF-8.
-    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
-    try:
-        # A playlist can pose as a video, and must not make us fetch what it names.
-        container = av.open(
-            str(path.absolute()),
-            options={"protocol_whitelist": "file"},
-            **lenient,
-        )
-    except av.FFmpegError as error:
-        raise UnusableSample(
-            f"{path} is not a readable video: {error.strerror}",
-            "It may be empty or cut short. Copy or record it again.",
-        ) from None
-    with container:
-        stream = container.streams.best("video")
-        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-            raise UnusableSample(f"{path} holds no video that FFmpeg can decode")
-        if stream.width * stream.height > MAX_PIXELS:
-            raise UnusableSample(
-                f"{path} is {stream.width} x {stream.height} pixels",
-                f"The limit is {MAX_PIXELS:,} pixels a frame. Scale it down.",
-            )
-        yield container, stream
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        self.path = path
+        delays = [delay / 1000 for delay, _ in self._decoded(range(0))]
+        self.count = len(delays)
+        self.fps: float | None = fps or self.count / sum(delays)
+        self._times = np.arange(self.count) / fps if fps else np.cumsum([0, *delays])
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        return range(self.count)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.pick(self.numbers)
+
+    def pick(self, numbers: Sequence[int]) -> Iterator[Frame]:
+        """Yield these frames, given in rising order."""
+        for number, (_, pixels) in enumerate(self._decoded(numbers)):
+            if pixels is not None:
+                yield Frame(number, float(self._times[number]), pixels)
+
+    def _decoded(self, wanted: Sequence[int]) -> Iterator[tuple[float, np.ndarray | None]]:
+        """Yield each frame's delay, and its pixels if they are wanted."""
+        try:
+            with open_image(self.path) as image:
+                for number, frame in enumerate(ImageSequence.Iterator(image)):
+                    refuse_huge_frames(self.path, *frame.size)
+                    frame.load()  # WebP and AVIF give the delay only then
+                    delay = frame.info.get("duration") or _USUAL_DELAY
+                    yield delay, to_rgb(frame) if number in wanted else None
+        except (*DECODING_ERRORS, IndexError) as error:
+            raise UnusableSample(f"{self.path} is damaged: {error}", "Copy it again.") from None
 
 
 @lru_cache(16)  # many clips may be cut from one long video
@@ -126,7 +166,7 @@ def _index(path: Path, version: object) -> Index:
     import av
 
     packets = []
-    with _opened(path) as (container, stream), suppress(av.FFmpegError):
+    with open_container(path) as (container, stream), suppress(av.FFmpegError):
         # Other containers don't record when a reordered frame is shown.
         is_timed = container.format.name.startswith(("mov", "matroska"))
         order_is_known = is_timed or not stream.codec_context.has_b_frames
@@ -154,9 +194,10 @@ class VideoFile:
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
         self.path, self._given_fps = path, fps
-        with _opened(self.path) as (_, stream):
-            self.fps: float | None = fps or float(stream.average_rate or stream.guessed_rate or 25)
+        with open_container(self.path) as (_, stream):
+            self.fps: float | None = fps or frame_rate(stream) or 25
             self.count = stream.frames or None
+            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
 
     @property
     def numbers(self) -> Sequence[int]:
@@ -196,7 +237,8 @@ class VideoFile:
                 if start is None or picture.time - start <= last.time:  # joined files start anew
                     start = picture.time - time
                 time = picture.time - start
-            good, last = good + 1, Frame(number, time, picture)
+            display = last.display if good else Display.of(picture, self._pixel_aspect)
+            good, last = good + 1, Frame(number, time, picture, display)
             yield last
         if not good:
             raise UnusableSample(f"{self.path}: no frame can be decoded", "Copy it again.")
@@ -210,7 +252,7 @@ class VideoFile:
         """Yield None for a frame that can't be decoded, so that later ones keep their numbers."""
         import av
 
-        with _opened(self.path) as (container, stream):
+        with open_container(self.path) as (container, stream):
             packets, end = 0, 0.0
             try:
                 for packet in container.demux():
@@ -238,11 +280,13 @@ class VideoFile:
                 )
 
 
-Video = FrameFolder | VideoFile
+Video = FrameFolder | Animation | VideoFile
 
 
 def open_video(path: Path, fps: float | None = None) -> Video:
     """Open a video file or a folder of frames: `for frame in open_video(path): frame.rgb()`."""
     if not path.exists():
         raise UnusableSample(f"no such video or frame folder: {path}")
-    return FrameFolder(path, fps) if path.is_dir() else VideoFile(path, fps)
+    if path.is_dir():
+        return FrameFolder(path, fps)
+    return Animation(path, fps) if is_animation(path) else VideoFile(path, fps)

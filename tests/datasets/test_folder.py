@@ -7,7 +7,7 @@ from fer.datasets.catalog import read
 def test_a_doubled_folder_with_clutter_and_links(tmp_path, touch, reported):
     top = tmp_path / "faces/faces"
     touch(tmp_path, "__MACOSX/faces/._a.jpg", "faces/.DS_Store")
-    touch(top, "Happy/a.JPG", "Happy/._a.JPG", "Happy/Thumbs.db", "sad/b", "sad/c.heic")
+    touch(top, "Happy/a.JPG", "Happy/._a.JPG", "Happy/Thumbs.db", "sad/b", "sad/c.psd")
     (top / "empty").mkdir()
     (top / "again").symlink_to(top / "sad")
     (top / "sad/up").symlink_to(top)
@@ -16,7 +16,7 @@ def test_a_doubled_folder_with_clutter_and_links(tmp_path, touch, reported):
     assert [(s.id, s.label) for s in samples] == [("Happy/a.JPG", "Happy"), ("sad/b", "sad")]
     assert (samples.name, samples.classes, samples.named) == ("faces", ("Happy", "sad"), False)
     assert list(reported(samples, "unusable")) == ["sad/gone.png"]
-    assert "sad/c.heic" in reported(samples, "note")[""]
+    assert "sad/c.psd" in reported(samples, "note")[""]
 
 
 def test_splits(tmp_path, touch):

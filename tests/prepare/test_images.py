@@ -1,7 +1,9 @@
 import io
 import struct
+import sys
 import zlib
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -50,6 +52,29 @@ def test_sixteen_bits_are_scaled(file_format, factor):
 def test_cmyk_jpeg_is_not_inverted():
     content = saved(Image.fromarray(RGB).convert("CMYK"), "JPEG", quality=100)
     assert np.abs(read_image(content) - RGB.astype(int)).mean() < 1
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (6, 1)])
+def test_avif(orientation, turns):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = saved(np.rot90(GREY, turns), "AVIF", quality=100, exif=exif)
+    assert np.abs(read_image(content)[..., 0] - GREY.astype(int)).max() <= 2
+
+
+def test_heic_gives_the_pixels_that_ffmpeg_decodes(real_data):
+    path = real_data / "faults/photo.heic"
+    with av.open(path) as container:
+        expected = next(container.decode(video=0)).to_ndarray(format="rgb24")
+    assert np.abs(read_image(path) - expected.astype(int)).mean() < 3
+    with pytest.raises(UnusableSample):
+        read_image(path.read_bytes()[:3000])
+
+
+def test_heic_without_its_plug_in_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    with pytest.raises(UnusableSample, match=r"HEIC.*fer-lab\[heic\]"):
+        read_image(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
 
 
 def test_transparent_pixels_are_white():
@@ -109,7 +134,9 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, content, cause):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP"])
+@pytest.mark.parametrize(
+    "file_format", ["JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "AVIF"]
+)
 def test_a_file_cut_anywhere_is_refused_or_whole(file_format):
     content = saved(RGB, file_format)
     whole = read_image(content)

@@ -6,6 +6,10 @@ import pytest
 from PIL import Image
 
 from fer.core.errors import UnusableSample
+from fer.core.files import is_video
+from fer.deploy.annotate import annotated
+from fer.deploy.inputs import list_sources
+from fer.deploy.results import Prediction
 from fer.prepare.video import open_video
 
 
@@ -20,7 +24,7 @@ def number_shown(frame):
     return round((frame.rgb()[:, :24].mean() - 20) / 5)
 
 
-def write(path, codec="libx264", stamps=range(0, 1600, 40), rotation=0, options=None, **coding):
+def write(path, codec="libx264", stamps=range(0, 1600, 40), rotation=(), options=None, **coding):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 25, {"g": "8", "sc_threshold": "1000000000", **coding})
         stream.width, stream.height = 64, 48
@@ -30,7 +34,7 @@ def write(path, codec="libx264", stamps=range(0, 1600, 40), rotation=0, options=
         if not isinstance(stamps, range):
             stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:
-            stream.set_display_rotation(rotation)
+            stream.set_display_rotation(*rotation)
         for number, stamp in enumerate(stamps):
             frame = av.VideoFrame.from_ndarray(picture(number), "rgb24")
             frame.pts, frame.time_base = stamp, Fraction(1, 1000)
@@ -47,6 +51,9 @@ def write(path, codec="libx264", stamps=range(0, 1600, 40), rotation=0, options=
         ("open.avi", "libx264", {"x264-params": "b-adapt=0:scenecut=0:open-gop=1"}),
         ("reordered.avi", "mpeg4", {"bf": "2"}),
         ("stills.avi", "mjpeg", {}),
+        ("crema.flv", "libx264", {}),
+        ("camcorder.mts", "libx264", {}),
+        ("phone.3gp", "libx264", {}),
     ],
 )
 def test_picking_frames_equals_reading_them_all(tmp_path, name, codec, coding):
@@ -60,12 +67,52 @@ def test_picking_frames_equals_reading_them_all(tmp_path, name, codec, coding):
         assert all(np.array_equal(f.rgb(), frames[f.number].rgb()) for f in picked)
 
 
-@pytest.mark.parametrize(("rotation", "turns"), [(90, 1), (180, 2), (-90, 3)])
-def test_rotation_metadata_is_applied(tmp_path, rotation, turns):
-    plain = next(iter(open_video(write(tmp_path / "plain.mp4"))))
-    turned = next(iter(open_video(write(tmp_path / "turned.mp4", rotation=rotation))))
-    assert np.array_equal(turned.rgb(), np.rot90(plain.rgb(), turns))
-    assert np.array_equal(turned.grey(), np.rot90(plain.grey(), turns))
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_the_display_matrix_is_applied(tmp_path, turns, mirrored):
+    plain = next(iter(open_video(write(tmp_path / "plain.mp4", stamps=[0]))))
+    path = write(tmp_path / "turned.mp4", stamps=[0, 40], rotation=(90 * turns, mirrored))
+    first, _ = frames = list(open_video(path))
+    step = -1 if mirrored else 1
+    assert np.array_equal(first.rgb(), np.rot90(plain.rgb(), turns)[:, ::step])
+    assert np.array_equal(first.grey(), np.rot90(plain.grey(), turns)[:, ::step])
+    assert frames[1].display == first.display
+
+
+@pytest.mark.parametrize(("rotation", "shape"), [((), (48, 96)), ((90,), (96, 48))])
+def test_wide_pixels_are_read_and_annotated_as_shown(tmp_path, rotation, shape):
+    path = write(tmp_path / "wide.mp4", rotation=rotation, **{"x264-params": "sar=3/2"})
+    frames = list(open_video(path))
+    assert frames[0].rgb().shape[:2] == frames[0].grey().shape == shape
+    shown = [Prediction("wide", f.number, f.time, image=f.rgb()) for f in frames]
+    list(annotated(shown, path, tmp_path / "out.mp4"))
+    with av.open(tmp_path / "out.mp4") as written:
+        assert written.streams.video[0].display_aspect_ratio == Fraction(shape[1], shape[0])
+
+
+@pytest.mark.parametrize("suffix", ["gif", "apng", "webp", "avif"])
+def test_an_animation_is_a_video(tmp_path, suffix):
+    first, *rest = (Image.new("RGB", (64, 48), (20 + 5 * n,) * 3) for n in range(4))
+    path, delays = tmp_path / f"a.{suffix}", [100, 300, 100, 500]
+    first.save(path, save_all=True, append_images=rest, duration=delays, lossless=True)
+    video = open_video(path)
+    assert is_video(path)
+    assert [number_shown(frame) for frame in video] == list(video.numbers) == [0, 1, 2, 3]
+    assert [frame.time for frame in video] == pytest.approx([0, 0.1, 0.4, 0.5])
+    assert (video.fps, [number_shown(f) for f in video.pick([1, 3])]) == (4, [1, 3])
+    first.save(path)
+    assert not is_video(path)
+
+
+def test_the_decoder_says_what_a_file_is(tmp_path):
+    content = write(tmp_path / "a.flv").read_bytes()
+    for name in ("bare", "odd.dat", "wrong.jpg"):
+        (tmp_path / name).write_bytes(content)
+    Image.fromarray(picture(0)).save(tmp_path / "still", "PNG")
+    Image.fromarray(picture(0)).save(tmp_path / "unread.tga")
+    (tmp_path / "notes.nfo").write_text("FFmpeg would render this text as a video.\n" * 200)
+    found = {source.content.name: source.is_clip for source in list_sources(tmp_path, False, [])}
+    assert found == {"a.flv": 1, "bare": 1, "odd.dat": 1, "wrong.jpg": 1, "still": 0}
 
 
 def test_times_are_the_files_own_unless_a_rate_is_given(tmp_path):
