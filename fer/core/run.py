@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, computed_field, model_validator
 
 from fer.core.errors import UserError
 from fer.core.files import write_text
 from fer.core.samples import Problem
+from fer.core.settings import flattened
 from fer.core.spreadsheets import read_csv, write_csv
+from fer.core.targets import AnyTarget, with_class_target
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 TEXT_COLUMNS = ("method", "fold", "sample", "dataset", "subject", "label", "predicted")
 
 
@@ -52,6 +54,11 @@ class MethodInfo(BaseModel):
     outside: bool = False
     caveats: list[str] = []
 
+    @property
+    def flat_settings(self) -> dict[str, Any]:
+        """The settings by their `--set` keys, without the groups that they are stored in."""
+        return flattened(self.settings)
+
 
 class RunInfo(BaseModel):
     """The audit of a run: `run.json`.
@@ -73,7 +80,7 @@ class RunInfo(BaseModel):
     input: str
     shares_subjects: bool
     synthetic: bool
-    classes: list[str]
+    target: AnyTarget
     samples: int
     subjects: int
     samples_key: str
@@ -86,6 +93,17 @@ class RunInfo(BaseModel):
     problems: list[Problem]
     caveats: list[str] = []
     against: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, record: Any) -> Any:
+        return with_class_target(record)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def classes(self) -> list[str]:
+        """The names of the target's outputs."""
+        return list(self.target.names)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The table of samples that every corpus is read into."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from fer.core.errors import UserError
+from fer.core.targets import Classes, Target
 
 Input = Literal["photos", "faces", "flow"]
 Kind = Literal["still", "clip", "flow"]
@@ -27,6 +28,12 @@ class Sample:
         split: `train`, `validation` or `test` where the corpus has an official split.
         onset, apex, offset: Inclusive frame numbers: those in the file names for a folder,
             counted from 0 for a video. None means first, to be estimated, and last.
+        fold: Where the corpus has several official folds, the one in which this sample is tested.
+        action_units: The codes as the sheet spells them.
+        units: Those codes as numbers; None where they are unknown.
+        values: The numbers of a `Continuous` target, in the order of its names.
+        views: More inputs by name, such as a table's `path depth` column or the `reference`
+            neutral face. Each says where its pixels are, and is of the same kind as this sample.
         votes: A soft label: a share for each class, in class order.
         encoded: The image file's bytes, where it lies inside an archive or a CSV file.
     """
@@ -45,6 +52,10 @@ class Sample:
     action_units: str = ""
     votes: tuple[float, ...] | None = None
     encoded: bytes | None = field(default=None, repr=False)
+    fold: str = ""
+    units: frozenset[int] | None = None
+    values: tuple[float, ...] = ()
+    views: Mapping[str, "Sample"] = field(default_factory=dict, repr=False, hash=False)
 
     @property
     def person(self) -> str:
@@ -79,20 +90,23 @@ class Samples:
 
     Attributes:
         rows: The usable samples. Those whose files are missing are in `problems` instead.
-        classes: The class order of every score and label index from here on.
+        target: What is predicted. It fixes the order of every score and label from here on.
         named: Whether `Sample.dataset` identifies the corpus anywhere. False for a user's table
             or folder without a `dataset` column, whose name is only for display.
         synthetic: Whether the faces are generated; every table then says so.
+        default_split: The protocol's own split, such as `cross-dataset`, if that isn't `loso` or
+            the official parts.
     """
 
     name: str
     protocol: str
     input: Input
-    classes: tuple[str, ...]
+    target: Target
     rows: tuple[Sample, ...]
     problems: tuple[Problem, ...] = ()
     named: bool = True
     synthetic: bool = False
+    default_split: str | None = None
 
     def __post_init__(self) -> None:
         repeated = [id_ for id_, count in Counter(s.id for s in self.rows).items() if count > 1]
@@ -101,7 +115,8 @@ class Samples:
                 f"{self.name}: listed more than once: {', '.join(repeated[:10])}",
                 "Keep one row for each sample.",
             )
-        if strangers := {sample.label for sample in self.rows} - set(self.classes):
+        strangers = {sample.label for sample in self.rows} - set(self.classes)
+        if strangers and isinstance(self.target, Classes):
             raise ValueError(f"labels {sorted(strangers)} are not among {self.classes}")
         if len({sample.is_clip for sample in self.rows}) > 1:
             still, clip = (next(s for s in self.rows if s.is_clip == want) for want in (0, 1))
@@ -122,11 +137,19 @@ class Samples:
             return "flow"
         return "clip" if self.rows and self.rows[0].is_clip else "still"
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the target's outputs."""
+        return self.target.names
+
+    @property
+    def view_names(self) -> tuple[str, ...]:
+        """The names of the further inputs that any sample has."""
+        return tuple(dict.fromkeys(name for sample in self.rows for name in sample.views))
+
     @cached_property
     def labels(self) -> np.ndarray:
-        """The class index of each sample."""
-        index = {name: position for position, name in enumerate(self.classes)}
-        return np.array([index[sample.label] for sample in self.rows], dtype=np.int64)
+        return self.target.labels(self.rows)
 
     @cached_property
     def people(self) -> np.ndarray:
@@ -137,9 +160,6 @@ class Samples:
     def has_subjects(self) -> bool:
         return all(sample.subject for sample in self.rows)
 
-    def require_two_classes(self, rows: np.ndarray) -> None:
-        if len(present := np.unique(self.labels[rows])) < 2:
-            raise UserError(
-                f"{self.name} has only one class to train on, '{self.classes[present[0]]}'",
-                "A classifier needs at least two.",
-            )
+    def require_learnable(self, rows: np.ndarray) -> None:
+        if reason := self.target.why_unlearnable(self.labels[rows]):
+            raise UserError(f"{self.name} has {reason}", "Add samples, or choose another --target.")

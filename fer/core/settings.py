@@ -110,3 +110,14 @@ def read_document(path: Path) -> Document:
     if not isinstance(document, dict):
         raise UserError(f"{path} should hold 'key: value' lines")
     return document
+
+
+def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a stored config's values by their own keys. An ensemble's members stay whole."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and key not in ("members", "search"):
+            flat = flattened(value) | flat
+        else:
+            flat[key] = value
+    return flat

@@ -45,7 +45,7 @@ def read_csv(path: Path, text_columns: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
     table = pd.read_csv(path, dtype=dict.fromkeys(text_columns, str), keep_default_na=False)
-    for column in text_columns:
+    for column in table.columns.intersection(text_columns):
         if changed := {c: _original(c) for c in table[column].unique() if c != _original(c)}:
             table[column] = table[column].replace(changed)
     return table

@@ -6,6 +6,7 @@ from pathlib import Path
 from fer.core.errors import UserError
 from fer.core.files import SYNTHETIC_MARK
 from fer.core.samples import Input, Problem, Sample, Samples
+from fer.core.targets import Classes
 from fer.datasets.sheets import some
 
 SPLIT_NAMES = {
@@ -52,4 +53,5 @@ def assemble(
     if rows[0].votes is None:  # votes are in the order of all the classes
         classes = tuple(label for label in classes if label in present)
     synthetic = is_synthetic({sample.dataset: sample.path for sample in rows}.values())
-    return Samples(name, protocol, input, classes, tuple(rows), tuple(problems), named, synthetic)
+    target = Classes(names=classes)
+    return Samples(name, protocol, input, target, tuple(rows), tuple(problems), named, synthetic)

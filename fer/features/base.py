@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fer.core.recipe import View
+from fer.core.views import ViewName
 
 
 class Feature(nn.Module):
@@ -25,7 +25,7 @@ class Feature(nn.Module):
         histogram: Whether its values are never negative, which a chi-square kernel needs.
     """
 
-    views: ClassVar[tuple[View, ...]] = ("apex", "difference", "flow", "sequence")
+    views: ClassVar[tuple[ViewName, ...]] = ("apex", "difference", "flow", "sequence")
     histogram: ClassVar[bool] = False
 
 

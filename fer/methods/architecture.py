@@ -10,8 +10,9 @@ from torch import nn
 
 from fer.core.errors import UserError, unknown
 from fer.core.method import Task
-from fer.core.recipe import Recipe, View
+from fer.core.recipe import Recipe
 from fer.core.settings import Document, Settings, arguments_for, parameters_of
+from fer.core.views import ViewName
 from fer.features.catalog import FEATURES
 from fer.methods.imports import import_object
 from fer.methods.parts import backbone_keys, build_backbone, build_transform, transform_keys
@@ -135,7 +136,7 @@ def architecture_keys(document: Document) -> set[str]:
     }
 
 
-def architecture_views(document: Document) -> tuple[View, ...]:
+def architecture_views(document: Document) -> tuple[ViewName, ...]:
     """Return what the network can read, with its default for a clip first."""
     if document["network"] in FLOW_NETWORKS:
         return ("flow",)

@@ -4,9 +4,9 @@ import numpy as np
 
 from fer.core.errors import UserError, unknown
 from fer.core.method import Prepared, State, Task
-from fer.core.recipe import View
 from fer.core.segments import WHOLE_FACE
 from fer.core.settings import Document, Settings
+from fer.core.views import ViewName
 from fer.features.catalog import FEATURES
 from fer.features.frames import PerFrame, Pool
 from fer.methods.encoding import encode_rows
@@ -40,7 +40,7 @@ class FeatureStep:
             _Layout.pick({"pool": "none"} | document if in_time else document),
         )
         self.keys(document)
-        views: tuple[View, ...] = FEATURES.get(name, Backbone).views
+        views: tuple[ViewName, ...] = FEATURES.get(name, Backbone).views
         per_frame = "apex" in views and "sequence" not in views
         if per_frame:
             views = ("sequence", *views) if in_time else (*views, "sequence")

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from fer.core.errors import UserError
 from fer.core.method import Task
-from fer.core.recipe import Recipe, View
+from fer.core.recipe import Recipe
 from fer.core.settings import Document
+from fer.core.views import ViewName
 
-RECIPE_KEYS = frozenset(Recipe.model_fields) - {"input"}
+RECIPE_KEYS = frozenset(Recipe.model_fields) - {"input", "source"}
 
 
-def recipe_for(document: Document, task: Task, views: Sequence[View], reader: str) -> Recipe:
+def recipe_for(document: Document, task: Task, views: Sequence[ViewName], reader: str) -> Recipe:
     """Return the recipe, with only the settings that matter, so that methods share a cache entry.
 
     Args:
@@ -25,7 +26,7 @@ def recipe_for(document: Document, task: Task, views: Sequence[View], reader: st
                 f"Set clip to one of: {', '.join(views)}.",
             )
         return recipe
-    view: View = "flow" if task.kind == "flow" else "apex"
+    view: ViewName = "flow" if task.kind == "flow" else "apex"
     have = "ready flow maps" if task.kind == "flow" else "still images"
     if view not in views:
         need = "clips or flow maps" if "flow" in views else "clips"

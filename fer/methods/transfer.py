@@ -52,7 +52,7 @@ def with_base(document: Document) -> Document:
         )
     training = {*TrainSettings.model_fields, "freeze", "weights"} - {"head"}
     layers = {key: value for key, value in info.architecture.items() if key not in training}
-    recipe = info.preparation[0].model_dump(mode="json", exclude={"input"})
+    recipe = info.preparation[0].model_dump(mode="json", exclude={"input", "source"})
     if document.get("network") == "inherited":
         require_built_in(layers, document["from"])
         recipe.pop("detector")

@@ -11,6 +11,7 @@ import numpy as np
 from fer.core.errors import NoFace, UserError
 from fer.core.recipe import Recipe
 from fer.core.samples import Problem, Sample
+from fer.core.views import FLOW
 from fer.prepare.apex import find_apex
 from fer.prepare.clip_frames import select_frames
 from fer.prepare.detectors import load_detector, main_face
@@ -59,6 +60,9 @@ def prepare_clip(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Probl
     if sample.offset is None and len(video.numbers) < 0.9 * (video.count or 0):
         message = f"{len(video.numbers)} of {video.count} frames are there; it may be cut short"
         problems.append(Problem("note", message, sample.id))
+    if recipe.clip in ("offset", "flow_back"):
+        ends = (n for n in video.numbers if sample.offset is None or n <= sample.offset)
+        numbers = sorted({*numbers, max(ends)})
     crops = _read_crops(video, numbers, recipe)
     if crops.lost:
         message = f"the head moves too much to register; it is found again in frame {crops.lost[0]}"
@@ -68,6 +72,8 @@ def prepare_clip(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Probl
         images = magnify(images, crops.times, recipe.magnify, recipe.magnify_seconds)
     if recipe.clip == "sequence":
         return interpolate(images, crops.times, recipe.frames), problems
+    if recipe.clip in ("onset", "offset"):
+        return images[0 if recipe.clip == "onset" else -1], problems
     if selection.apex is None:
         apex = find_apex(crops.poses)
         reason = "none is given" if sample.apex is None else f"frame {sample.apex} can't be it"
@@ -75,15 +81,17 @@ def prepare_clip(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Probl
         problems.append(Problem("estimated-apex", message, sample.id))
     else:
         apex = numbers.index(selection.apex)
+    if recipe.clip == "flow_back":
+        return _view(images[apex], images[-1], recipe), problems
     return _view(images[0], images[apex], recipe), problems
 
 
-def _view(onset: np.ndarray, apex: np.ndarray, recipe: Recipe) -> np.ndarray:
+def _view(earlier: np.ndarray, later: np.ndarray, recipe: Recipe) -> np.ndarray:
     if recipe.clip == "apex":
-        return apex
+        return later
     if recipe.clip == "difference":
-        return cv2.addWeighted(apex, _DIFFERENCE_GAIN, onset, -_DIFFERENCE_GAIN, 128)
-    flow = optical_flow(onset, apex, recipe.optical_flow)
+        return cv2.addWeighted(later, _DIFFERENCE_GAIN, earlier, -_DIFFERENCE_GAIN, 128)
+    flow = optical_flow(earlier, later, recipe.optical_flow)
     # Once the head stands still in the crop, it is the background that moves.
     mask = face_mask(SIDE)
     flow -= np.median(flow[mask == 1], axis=0)
@@ -107,7 +115,7 @@ def _read_crops(video: Video, numbers: Sequence[int], recipe: Recipe) -> Crops:
             pose = Pose.cut(grey, face)
         times.append(frame.time if video.fps else frame.number)
         poses.append(pose)
-        images.append(pose.grey if recipe.clip == "flow" else crop(picture, pose.face, recipe.size))
+        images.append(pose.grey if recipe.view is FLOW else crop(picture, pose.face, recipe.size))
     return Crops(np.array(times, dtype=float), poses, np.stack(images), lost)
 
 

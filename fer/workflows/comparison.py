@@ -100,7 +100,7 @@ class Comparison:
                 tested, scheme = rows, Scheme("none")
             return scheme, [Job(0, "test", rows[:0], tested, 0)]
         if not experiment.model:
-            samples.require_two_classes(rows)
+            samples.require_learnable(rows)
         scheme = Scheme.parse(split, samples)
         return scheme, plan_jobs(scheme, samples, rows, experiment.seed_list, self.groups)
 

@@ -17,6 +17,7 @@ from fer.core.intervals import LongVideo, LongVideos
 from fer.core.progress import log, progress
 from fer.core.samples import Problem, Sample, Samples
 from fer.core.spreadsheets import write_csv
+from fer.core.targets import Classes
 from fer.core.threads import map_ahead
 from fer.core.version import __version__
 from fer.datasets.catalog import read_long_videos
@@ -128,7 +129,9 @@ def _settings(
 def _contents(corpus: LongVideos) -> list[object]:
     """Return what identifies the videos and their annotations, wherever they lie."""
     clips = tuple(Sample(video.id, video.path, is_clip=True) for video in corpus.videos)
-    sources = source_digests(Samples(corpus.name, "spotting", "photos", ("",), clips))
+    sources = source_digests(
+        Samples(corpus.name, "spotting", "photos", Classes(names=("",)), clips)
+    )
     return [
         (source, video.id, video.subject, video.fps, [astuple(event) for event in video.events])
         for video, source in zip(corpus.videos, sources, strict=True)

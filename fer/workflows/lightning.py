@@ -30,7 +30,7 @@ def lightning_module(
     """
     samples, corpus = data.samples, data.corpus
     settings = with_absolute_files(settings | ({"from": start_from} if start_from else {}), Path())
-    preparation = data.recipe.model_dump(exclude={"input"})
+    preparation = data.recipe.model_dump(exclude={"input", "source"})
     documents = documents_of([method], samples.kind, Path())
     (name, document), *_ = configure(documents, settings | preparation).items()
     task = Task(samples.kind, samples.input, samples.classes)

@@ -14,14 +14,17 @@ from matplotlib.patches import Rectangle
 from fer.core.errors import UserError, unknown
 from fer.core.files import is_video, refuse_existing, replacing
 from fer.core.progress import log
-from fer.core.recipe import Recipe, View
+from fer.core.recipe import Recipe
 from fer.core.samples import Sample
+from fer.core.views import ViewName
 from fer.features.base import as_tensor, to_channels_first
 from fer.features.pictures import PICTURE_KEYS, Panel, mosaic, transform_panels
 from fer.models.backbone import Backbone, BackboneSettings
 from fer.prepare.corpus import prepare_sample
 
-KEYS = PICTURE_KEYS | {"weights"} | Recipe.model_fields.keys() - {"input", "clip", "frames"}
+KEYS = (
+    PICTURE_KEYS | {"weights"} | Recipe.model_fields.keys() - {"input", "source", "clip", "frames"}
+)
 FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _CONV1 = "AlexNet conv1 maps"
 _ROWS, _PANEL_INCHES = 3, 3.6
@@ -53,7 +56,7 @@ def stages(
     refuse_existing(out, overwrite)
     sample = Sample(source.name, source, is_clip=source.is_dir() or is_video(source))
 
-    def prepared(view: View) -> np.ndarray:
+    def prepared(view: ViewName) -> np.ndarray:
         row, problems = prepare_sample(
             sample, Recipe.pick({**settings, "input": input, "clip": view})
         )

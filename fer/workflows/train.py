@@ -64,7 +64,7 @@ def train(
     out.parent.mkdir(parents=True, exist_ok=True)
 
     job, whole = _plan(experiment, corpus)
-    samples.require_two_classes(job.train)
+    samples.require_learnable(job.train)
     annotations, inputs = Annotations.of(samples), method.encode(corpus.arrays)
     fold = annotations.fold(job)
     info, seen = describe(

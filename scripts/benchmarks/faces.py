@@ -14,6 +14,7 @@ from benchmarks.harness import Bench, Comparison
 from fer.core.modelfile import DEFAULT_MODEL, find_model
 from fer.core.recipe import Recipe
 from fer.core.samples import Sample, Samples
+from fer.core.targets import Classes
 from fer.deploy.onnx_model import OnnxModel
 from fer.prepare.corpus import prepare_corpus
 from fer.prepare.detectors import load_detector
@@ -45,7 +46,9 @@ def prepare_photos(bench: Bench) -> Comparison:
     rows = tuple(Sample(path.name, path, "face") for path in paths)
 
     def ours() -> np.ndarray:
-        corpus = prepare_corpus(Samples("photos", "all", "photos", ("face",), rows), [recipe])
+        corpus = prepare_corpus(
+            Samples("photos", "all", "photos", Classes(names=("face",)), rows), [recipe]
+        )
         return np.array(corpus.arrays[recipe].data)
 
     def baseline() -> np.ndarray:

@@ -15,6 +15,7 @@ from benchmarks.harness import Bench, Comparison
 from fer.core.cache import cache_folder
 from fer.core.recipe import Recipe
 from fer.core.samples import Sample, Samples
+from fer.core.targets import Classes
 from fer.prepare.corpus import prepare_corpus
 from fer.prepare.detectors import load_detector, main_face
 from fer.prepare.faces import crop
@@ -55,7 +56,7 @@ def _corpus(bench: Bench, annotated: bool) -> Samples:
         folder = shutil.copytree(source, bench.scratch / f"clip{index}", copy_function=os.link)
         sample = Sample(folder.name, folder, "smile", is_clip=True, fps=200)
         rows.append(replace(sample, apex=apex) if annotated else sample)
-    return Samples("clips", "all", "photos", ("smile",), tuple(rows))
+    return Samples("clips", "all", "photos", Classes(names=("smile",)), tuple(rows))
 
 
 def _prepare(samples: Samples) -> tuple[int, int]:

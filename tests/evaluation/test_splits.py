@@ -7,6 +7,7 @@ from sklearn import metrics
 
 from fer import UserError
 from fer.core.samples import Sample, Samples
+from fer.core.targets import Classes
 from fer.evaluation.duplicates import same_image_groups
 from fer.evaluation.metrics import summarise
 from fer.evaluation.splits import Scheme, Split
@@ -24,7 +25,7 @@ def corpus(seed=0, subjects=True, count=60):
         )
         for index in range(count)
     )
-    return Samples("test", "all", "faces", tuple("abc"), rows)
+    return Samples("test", "all", "faces", Classes(names=tuple("abc")), rows)
 
 
 def splits(text, samples, seed=0):
