@@ -6,6 +6,7 @@ says how sure it is and places five landmarks; it then looks again, at the align
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -20,9 +21,11 @@ _STRIDE = 4  # the proposer's, and also the margin that lets a face reach past t
 _SMALLEST_SHARE = 1 / 40  # of the image's longer side
 _MOST_PROPOSALS = 200  # at one scale
 _SMALLEST_SIDE = 20
+THRESHOLD = 0.5
 # The log-odds that a face needs to be proposed, and then at each look of the refiner.
 _PROPOSED = -0.5
-_FOUND = (-1.5, 0.0, 1.0, 3.0)
+_FOUND = (-1.5, 0.0, 1.0)
+_EVEN_ODDS = 3.0  # the refiner's output for a confidence of a half
 # A hand lowers a followed face's log-odds slowly, and a cut to another scene at once.
 _LEAST_FOLLOWED, _MOST_FALL = -5.0, 4.0
 
@@ -47,7 +50,9 @@ class Pyramid:
 
 
 class BuiltinDetector:
-    def __init__(self, proposer: Path, refiner: Path) -> None:
+    def __init__(self, proposer: Path, refiner: Path, threshold: float = THRESHOLD) -> None:
+        self._least = _EVEN_ODDS + math.log(threshold / (1 - threshold))
+        self._needed = [min(odds, self._least) for odds in _FOUND] + [self._least]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # callers run an image per thread
         self._proposer, self._refiner = (
@@ -55,20 +60,31 @@ class BuiltinDetector:
             for path in (proposer, refiner)
         )
 
-    def search(self, image: np.ndarray, needed: Sequence[float] = _FOUND) -> Iterator[Face]:
-        return self._search(Pyramid(image), _SMALLEST_SHARE, needed)
+    def search(self, image: np.ndarray) -> Iterator[Face]:
+        return self._search(Pyramid(image), _SMALLEST_SHARE)
 
     def follow(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
         """Return where the previous frame's faces are now; after none, any that are not small."""
         pyramid, followed = Pyramid(image), list[Face]()
         if not faces:
-            return list(self._search(pyramid, 2 * _SMALLEST_SHARE, _FOUND))
+            return list(self._search(pyramid, 2 * _SMALLEST_SHARE))
         for face in faces:
-            least = np.clip(face.margin + _FOUND[-1] - _MOST_FALL, _LEAST_FOLLOWED, 0)
+            least = np.clip(face.margin + self._least - _MOST_FALL, _LEAST_FOLLOWED, 0)
             followed += self._refine(pyramid, [face], (_LEAST_FOLLOWED, least))
         return distinct(followed)
 
-    def _search(self, pyramid: Pyramid, share: float, needed: Sequence[float]) -> Iterator[Face]:
+    def describe(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
+        """Give another detector's boxes landmarks and a confidence, and leave them in place."""
+        pyramid, described = Pyramid(image), []
+        for face in faces:
+            odds, points = self._look(np.float32(pyramid.crop(face, REFINER_SIDE)[None]))
+            confidence = self._scored(face, float(odds[0])).confidence
+            described.append(
+                replace(face, landmarks=face.to_image(points[0]), confidence=confidence)
+            )
+        return described
+
+    def _search(self, pyramid: Pyramid, share: float) -> Iterator[Face]:
         short, long = sorted(pyramid.levels[0].shape)
         # Each step makes faces the square root of 2 larger.
         largest = math.floor(2 * math.log2(1.4 * short / PROPOSER_SIDE))
@@ -80,7 +96,8 @@ class BuiltinDetector:
                 for face in self._propose(pyramid, step)
                 if all(face.overlap(other) < 0.7 for other in found)
             ]
-            faces = sorted(self._refine(pyramid, proposals, needed), key=lambda face: -face.side)
+            faces = self._refine(pyramid, proposals, self._needed)
+            faces.sort(key=lambda face: -face.side)
             known, found = len(found), distinct(found + faces)
             yield from found[known:]
 
@@ -116,12 +133,16 @@ class BuiltinDetector:
                 odds = (odds + mirror_odds) / 2
                 points = (points + mirror_points[:, MIRRORED] * [-1, 1]) / 2
             placed = (
-                Face.from_landmarks(faces[i].to_image(points[i]), float(odds[i]) - _FOUND[-1])
+                self._scored(Face.from_landmarks(faces[i].to_image(points[i])), float(odds[i]))
                 for i in np.argsort(-odds, kind="stable")
                 if odds[i] > least
             )
             faces = distinct(face for face in placed if pyramid.shows(face))
         return faces
+
+    def _scored(self, face: Face, odds: float) -> Face:
+        confidence = (1 + math.tanh((odds - _EVEN_ODDS) / 2)) / 2
+        return replace(face, confidence=confidence, margin=odds - self._least)
 
     def _look(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         (output,) = self._refiner.run(None, {"grey": crops[:, None] / 255})

@@ -1,4 +1,4 @@
-"""The plain Viola-Jones cascade that comes with scikit-image. It gives boxes and no landmarks."""
+"""The plain Viola-Jones cascade that comes with scikit-image."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ import numpy as np
 from skimage.data import lbp_frontal_face_cascade_filename
 from skimage.feature import Cascade
 
+from fer.prepare.builtin import BuiltinDetector
 from fer.prepare.faces import Face, distinct, fit_within
 
 # The image's longer side, the smallest and largest window, and the step between windows' sizes.
@@ -16,9 +17,13 @@ _NEIGHBOURS = 6
 
 
 class CascadeDetector:
-    """Its box frames a face as the template does, so the box is the crop."""
+    """Its box frames a face as the template does, so the box is the crop.
 
-    def __init__(self) -> None:
+    A cascade gives boxes alone. The builtin detector adds their landmarks and confidence.
+    """
+
+    def __init__(self, builtin: BuiltinDetector, threshold: float) -> None:
+        self._builtin, self._threshold = builtin, threshold
         self._cascade = Cascade(lbp_frontal_face_cascade_filename())
 
     def search(self, image: np.ndarray) -> Iterator[Face]:
@@ -38,5 +43,7 @@ class CascadeDetector:
                 Face((box["c"] - margin, box["r"] - margin, box["width"], box["width"]))
                 for box in sorted(boxes, key=lambda box: -box["width"])
             ]
-            known, found = len(found), distinct(found + [face.scaled(factor) for face in faces])
+            faces = self._builtin.describe(image, [face.scaled(factor) for face in faces])
+            faces = [face for face in faces if face.confidence >= self._threshold]
+            known, found = len(found), distinct(found + faces)
             yield from found[known:]

@@ -47,18 +47,32 @@ def main_face(image: np.ndarray, detector: Detector) -> Face:
 
 
 @cache
-def load_detector(name: str) -> Detector:
-    """Return `builtin`, `cascade`, `yunet`, or YuNet from the ONNX file at this path."""
+def load_detector(name: str, threshold: float | None = None) -> Detector:
+    """Return `builtin`, `cascade`, `yunet`, or YuNet from the ONNX file at this path.
+
+    Args:
+        threshold: The confidence that a face needs to be found. By default it is 0.5 for
+            `builtin` and 0.6 for YuNet, and `cascade` keeps every box.
+    """
+    if threshold is not None and not 0 < threshold < 1:
+        raise UserError(
+            f"the detector's threshold must lie between 0 and 1, not {threshold}",
+            "A lower threshold finds more faces, and more false ones.",
+        )
+    if name not in ("builtin", "cascade"):
+        (weights,) = _weights(name)
+        return Detector("yunet", yunet.YuNetDetector(weights, threshold or yunet.THRESHOLD))
+
+    from fer.prepare.builtin import THRESHOLD, BuiltinDetector
+
+    proposer, refiner = _weights("builtin")
+    builtin = BuiltinDetector(proposer, refiner, threshold or THRESHOLD)
     if name == "builtin":
-        from fer.prepare.builtin import BuiltinDetector
-
-        builtin = BuiltinDetector(*_weights(name))
         return Detector(name, builtin, builtin.follow)
-    if name == "cascade":
-        from fer.prepare.cascade import CascadeDetector
 
-        return Detector(name, CascadeDetector())
-    return Detector("yunet", yunet.YuNetDetector(*_weights(name)))
+    from fer.prepare.cascade import CascadeDetector
+
+    return Detector(name, CascadeDetector(builtin, threshold or 0))
 
 
 def detector_key(name: str) -> str:

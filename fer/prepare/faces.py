@@ -11,12 +11,12 @@ from fer.core.recipe import FACE_TEMPLATE
 
 # The fit reads the eyes, the nose and the middle of the mouth. With the mouth's corners as points
 # of their own, a smile would widen the crop and so hide part of itself.
-_ANCHORS = np.vstack([np.eye(5)[:3], [0, 0, 0, 0.5, 0.5]])
-_TARGETS = _ANCHORS @ (FACE_TEMPLATE - 0.5) @ [1, 1j]
+ANCHORS = np.vstack([np.eye(5)[:3], [0, 0, 0, 0.5, 0.5]])
+_TARGETS = ANCHORS @ (FACE_TEMPLATE - 0.5) @ [1, 1j]
 _SPREAD = _TARGETS - _TARGETS.mean()
 # Least squares, with points as complex numbers: a similarity is then `centre + axis * point`.
-_TO_AXIS = _SPREAD.conj() @ _ANCHORS / np.vdot(_SPREAD, _SPREAD).real
-_TO_CENTRE = _ANCHORS.mean(axis=0) - _TARGETS.mean() * _TO_AXIS
+_TO_AXIS = _SPREAD.conj() @ ANCHORS / np.vdot(_SPREAD, _SPREAD).real
+_TO_CENTRE = ANCHORS.mean(axis=0) - _TARGETS.mean() * _TO_AXIS
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -25,11 +25,12 @@ class Face:
 
     Attributes:
         box: x, y, width and height in pixels, before turning. It may reach past the image.
-        landmarks: (5, 2) points in the order of the template, where the detector gives them.
+        landmarks: (5, 2) points in the order of the template. Every detected face has them.
         angle: How far the square is turned about its centre, clockwise, in radians.
         margin: The builtin detector's log-odds beyond what it needs to find a face. It is negative
             for a face that it can only follow, such as one behind a hand.
         number: Stays with the face through a video.
+        confidence: The detector's score, from 0 to 1.
     """
 
     box: tuple[float, float, float, float]
@@ -37,6 +38,7 @@ class Face:
     angle: float = 0.0
     margin: float = 0.0
     number: int = 0
+    confidence: float = 1.0
 
     @classmethod
     def around(cls, x: float, y: float, side: float) -> "Face":
@@ -44,12 +46,12 @@ class Face:
         return cls((x - side / 2, y - side / 2, side, side))
 
     @classmethod
-    def from_landmarks(cls, landmarks: np.ndarray, margin: float = 0.0) -> "Face":
+    def from_landmarks(cls, landmarks: np.ndarray, confidence: float = 1.0) -> "Face":
         """Return the square that puts five landmarks nearest to the template."""
         points = landmarks[:, 0] + 1j * landmarks[:, 1]
         centre, axis = complex(_TO_CENTRE @ points), complex(_TO_AXIS @ points)
         box = cls.around(centre.real, centre.imag, abs(axis)).box
-        return cls(box, landmarks, math.atan2(axis.imag, axis.real), margin)
+        return cls(box, landmarks, math.atan2(axis.imag, axis.real), confidence=confidence)
 
     @property
     def side(self) -> float:

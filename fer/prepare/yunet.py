@@ -12,7 +12,7 @@ from fer.core.errors import UserError
 from fer.prepare.faces import Face, distinct, fit_within
 
 _REPOSITORY, _FILE = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
-_THRESHOLD = 0.6
+THRESHOLD = 0.6
 _STRIDE = 32
 
 
@@ -38,20 +38,21 @@ def download() -> Path:
 
 
 class YuNetDetector:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threshold: float = THRESHOLD) -> None:
+        self._threshold = threshold
         self._weights = np.frombuffer(path.read_bytes(), np.uint8)
         self._local = threading.local()  # OpenCV's networks keep state while they run
         # OpenCV 5 prints a warning about its own default target for each network that it builds.
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         try:
-            self.landmarks(np.zeros((_STRIDE, _STRIDE, 3), np.uint8))
+            self.scan(np.zeros((_STRIDE, _STRIDE, 3), np.uint8))
         except cv2.error:
             raise UserError(
                 f"{path} is not a YuNet ONNX file", f"Name a copy of {_FILE} from {_REPOSITORY}."
             ) from None
 
-    def landmarks(self, image: np.ndarray) -> np.ndarray:
-        """Return (faces, 5, 2) points, surest face first, from one pass at the image's own size."""
+    def scan(self, image: np.ndarray) -> list[Face]:
+        """Return the faces, most confident first, from one pass at the image's own size."""
         height, width = image.shape[:2]
         padded = cv2.copyMakeBorder(
             image, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_CONSTANT
@@ -59,13 +60,14 @@ class YuNetDetector:
         size = padded.shape[1], padded.shape[0]
         if not hasattr(self._local, "network"):
             self._local.network = cv2.FaceDetectorYN.create(
-                "onnx", self._weights, np.empty(0, np.uint8), size, _THRESHOLD
+                "onnx", self._weights, np.empty(0, np.uint8), size, self._threshold
             )
         self._local.network.setInputSize(size)
         _, rows = self._local.network.detect(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR))
-        return (
-            np.empty((0, 5, 2)) if rows is None else rows[:, 4:14].reshape(-1, 5, 2).astype(float)
-        )
+        return [
+            Face.from_landmarks(row[4:14].reshape(5, 2).astype(float), float(row[14]))
+            for row in ([] if rows is None else rows)
+        ]
 
     def search(self, image: np.ndarray) -> Iterator[Face]:
         found: list[Face] = []
@@ -74,7 +76,7 @@ class YuNetDetector:
         longer = max(image.shape)
         for side, least in [(320, 32), (min(longer, 960), 0)] if longer > 400 else [(320, 0)]:
             small, factor = fit_within(image, side)
-            faces = sorted(map(Face.from_landmarks, self.landmarks(small)), key=lambda f: -f.side)
+            faces = sorted(self.scan(small), key=lambda face: -face.side)
             faces = [face.scaled(factor) for face in faces if face.side > least]
             known, found = len(found), distinct(found + faces)
             yield from found[known:]

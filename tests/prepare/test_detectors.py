@@ -20,11 +20,16 @@ HER_EYES = np.array([[204, 101], [247, 104]])
 
 
 @pytest.fixture(params=["builtin", "cascade", "yunet"])
-def detector(request):
+def name(request):
     if request.param == "yunet":
         weights = request.getfixturevalue("real_data") / "weights"
-        return load_detector(str(next(weights.glob("yunet*.onnx"))))
-    return load_detector(request.param)
+        return str(next(weights.glob("yunet*.onnx")))
+    return request.param
+
+
+@pytest.fixture
+def detector(name):
+    return load_detector(name)
 
 
 def matches(face, expected):
@@ -45,8 +50,23 @@ def scene(*places):
 def test_the_face_is_found_at_any_resolution(detector, factor):
     face = main_face(resize(ASTRONAUT, int(512 * factor)), detector).scaled(1 / factor)
     assert matches(face, HER_FACE)
-    if detector.name != "cascade":
-        assert np.abs(face.landmarks[:2] - HER_EYES).max() < 6
+    assert np.abs(face.landmarks[:2] - HER_EYES).max() < 6
+    assert 0.6 < face.confidence <= 1
+
+
+def test_the_threshold_is_the_confidence_that_a_face_needs(name):
+    soft = cv2.GaussianBlur(ASTRONAUT, (0, 0), 3)
+    confidence = main_face(soft, load_detector(name)).confidence
+    odds = confidence / (1 - confidence)
+    lower, higher = (factor * odds / (1 + factor * odds) for factor in (0.9, 3))
+    assert main_face(soft, load_detector(name, lower)).confidence == confidence
+    assert all(face.confidence >= higher for face in load_detector(name, higher).detect(soft))
+
+
+@pytest.mark.parametrize("threshold", [0, 1, -0.2, 50, float("nan")])
+def test_a_threshold_lies_between_0_and_1(threshold):
+    with pytest.raises(UserError, match="between 0 and 1"):
+        load_detector("builtin", threshold)
 
 
 @pytest.mark.parametrize("size", [48, 256])
@@ -158,8 +178,8 @@ def test_builtin_agrees_with_yunet_on_real_photos(real_data, corpus):
         assert matches(main_face(image, load_detector("builtin")), main_face(image, yunet))
 
 
-@pytest.mark.parametrize(("name", "faces"), [("expressions.mp4", 1), ("no_face.mp4", 0)])
-def test_real_videos_have_their_number_of_faces(real_data, name, faces):
+@pytest.mark.parametrize(("video", "faces"), [("expressions.mp4", 1), ("no_face.mp4", 0)])
+def test_real_videos_have_their_number_of_faces(real_data, video, faces):
     tracker = Tracker(load_detector("builtin"))
-    counts = [len(tracker.update(f.rgb())) for f in open_video(real_data / "videos" / name)]
+    counts = [len(tracker.update(f.rgb())) for f in open_video(real_data / "videos" / video)]
     assert np.mean(np.equal(counts, faces)) >= 0.98
