@@ -13,11 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from fer.core.cache import cache_folder, cache_usage, clear_cache
 
-    usage = cache_usage()
     if arguments.clear or arguments.action == "clear":
-        clear_cache()
-        print(f"removed {sum(map(sum, usage.values())) / 1e6:.1f} MB from {cache_folder()}")
+        removed, kept = clear_cache()
+        print(f"removed {removed / 1e6:.1f} MB from {cache_folder()}")
+        if kept:
+            print(f"kept {kept / 1e6:.1f} MB that a running command is using")
         return
+    usage = cache_usage()
     rows = [[kind, len(sizes), f"{sum(sizes) / 1e6:.1f}"] for kind, sizes in usage.items()]
     print(cache_folder())
     print(columns([["kind", "entries", "MB"], *rows]) if rows else "empty")

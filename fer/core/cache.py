@@ -1,25 +1,23 @@
-"""The cache of prepared faces and features: keyed by content, checked on opening, resumable."""
+"""The cache of prepared faces and features: where it lies, its keys, and clearing it."""
 
+import gc
 import hashlib
 import json
 import os
 import shutil
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from fer.core.files import write_text
+from fer.core.leases import Lease, in_use
 from fer.core.version import __version__
 
 # Raise this when a detector, preparation step, feature or spotter changes its output.
 STEPS_VERSION = 1
-
-Chunk = tuple[np.ndarray, Any]
 
 
 def digest(*parts: object) -> str:
@@ -60,65 +58,39 @@ def write_checked(path: Path, value: object) -> None:
     write_text(path, json.dumps([digest(value), value]))
 
 
-def cached_rows(
-    name: str,
-    key: str,
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-    chunk_size: int,
-    compute: Callable[[Sequence[range]], Iterable[Chunk]],
-) -> tuple[np.ndarray, list[Any]]:
-    """Return a memory-mapped array and each chunk's notes, computing only what is lacking.
+def lease_entry(name: str, key: str) -> tuple[Path, Lease]:
+    """Return an entry's folder, which `clear_cache` leaves alone while the lease lasts."""
+    with FileLock(cache_folder() / "lock"):
+        folder = entry_folder(name, key)
+        return folder, Lease(folder)
 
-    A chunk counts as stored once its checksum is, so a kill, a full disk or later damage costs
-    only the chunks concerned.
 
-    Args:
-        shape: Of the whole array, with the rows first.
-        compute: Given ranges of rows, yields each one's array and plain notes, in order.
-    """
-    folder = entry_folder(name, key)
-    path = folder / "rows.bin"
-    row_bytes = int(np.prod(shape[1:])) * dtype.itemsize
-    chunks = [range(at, min(at + chunk_size, shape[0])) for at in range(0, shape[0], chunk_size)]
-    notes: dict[range, Any] = {}
-    with FileLock(folder / "lock"):
-        path.touch(mode=0o600)
-        # Plain writes, because a full disk under a writable mapping kills the process.
-        with path.open("r+b") as file:
-            for chunk in chunks:
-                if stored := read_checked(folder / f"{chunk.start}.json"):
-                    file.seek(chunk.start * row_bytes)
-                    if zlib.crc32(file.read(len(chunk) * row_bytes)) == stored["crc"]:
-                        notes[chunk] = stored["notes"]
-            lacking = [chunk for chunk in chunks if chunk not in notes]
-            for chunk, (rows, note) in zip(
-                lacking, compute(lacking) if lacking else (), strict=True
-            ):
-                content = np.ascontiguousarray(rows, dtype).reshape(len(chunk), *shape[1:]).data
-                file.seek(chunk.start * row_bytes)
-                file.write(content)
-                file.flush()
-                record = {"crc": zlib.crc32(content), "notes": note}
-                write_checked(folder / f"{chunk.start}.json", record)
-                notes[chunk] = json.loads(json.dumps(note))
-    return np.memmap(path, dtype, mode="r", shape=shape), [notes[chunk] for chunk in chunks]
+def _size(entry: Path) -> int:
+    size = 0
+    for file in entry.glob("*"):
+        with suppress(FileNotFoundError):  # a run's temporary file
+            size += file.stat().st_size
+    return size
 
 
 def cache_usage() -> dict[str, list[int]]:
     """Return the bytes of each entry, by kind."""
     usage: dict[str, list[int]] = {}
     for entry in sorted(cache_folder().glob("*/")):
-        size = sum(file.stat().st_size for file in entry.iterdir())
-        usage.setdefault(entry.name.rpartition("-")[0], []).append(size)
+        usage.setdefault(entry.name.rpartition("-")[0], []).append(_size(entry))
     return usage
 
 
-def clear_cache() -> None:
-    """Remove every entry, waiting for any that a run is still writing."""
-    for entry in cache_folder().glob("*/"):
-        with FileLock(entry / "lock"):
-            for file in entry.iterdir():
-                if file.name != "lock":
-                    file.unlink()
-        shutil.rmtree(entry, ignore_errors=True)
+def clear_cache() -> tuple[int, int]:
+    """Remove every entry that no run is using. Return the bytes removed and the bytes kept."""
+    gc.collect()  # this process's own finished runs may still hold leases
+    removed = kept = 0
+    for entry in list(cache_folder().glob("*/")):
+        with FileLock(cache_folder() / "lock"):
+            if in_use(entry):
+                kept += _size(entry)
+            else:
+                removed += _size(entry)
+                with suppress(FileNotFoundError):  # another `fer cache clear` was quicker
+                    shutil.rmtree(entry)
+    return removed, kept

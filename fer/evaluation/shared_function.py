@@ -10,6 +10,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from fer.core.arrays import StoredRows
+
 _LARGE_BYTES = 1 << 20
 
 
@@ -19,10 +21,11 @@ class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, to_cpu: bool) -> None:
         super().__init__(file)
         self.to_cpu = to_cpu
-        self.arrays: dict[int, np.ndarray] = {}
+        self.arrays: dict[int, Any] = {}
 
     def persistent_id(self, value: object) -> int | None:
-        if isinstance(value, np.ndarray) and value.nbytes > _LARGE_BYTES:
+        large = isinstance(value, np.ndarray) and value.nbytes > _LARGE_BYTES
+        if large or isinstance(value, StoredRows):
             self.arrays[id(value)] = value
             return id(value)
         return None

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from fer.core.arrays import Arrays
-from fer.core.cache import Chunk, cached_rows, digest
+from fer.core.cache import digest
 from fer.core.method import Method, Model, Prepared
+from fer.core.row_cache import batches, cached_rows
 from fer.core.segments import SEGMENTS, pixel_slices
 from fer.evaluation.jobs import Job
 from fer.evaluation.loop import Outcome
@@ -32,12 +33,13 @@ def hide(rows: np.ndarray, segment: str) -> np.ndarray:
 
 
 def _hidden_arrays(arrays: Arrays, segment: str) -> Arrays:
-    def compute(chunks: Sequence[range]) -> Iterator[Chunk]:
-        return ((hide(arrays.data[c.start : c.stop], segment), None) for c in chunks)
+    def compute(positions: np.ndarray) -> Iterator[np.ndarray]:
+        return (hide(arrays.data[part], segment) for part in batches(positions, 256))
 
-    key = digest(arrays.key, SEGMENTS[segment])
-    data, _ = cached_rows("faces", key, arrays.data.shape, arrays.data.dtype, 256, compute)
-    return Arrays(data, arrays.recipe, key)
+    assert arrays.keys is not None
+    key, recipe = digest(SEGMENTS[segment]), arrays.recipe
+    data = cached_rows("faces", key, arrays.keys, recipe.shape, recipe.dtype, compute)
+    return Arrays(data, recipe, [key + row for row in arrays.keys])
 
 
 def grad_cam(network: nn.Module, inputs: Tensor, labels: Tensor) -> np.ndarray | None:

@@ -1,30 +1,37 @@
 """A whole corpus to cached arrays, in parallel, with every failure named."""
 
 import hashlib
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import TypeVar
 
 import cv2
 import numpy as np
 from joblib import cpu_count
 
 from fer.core.arrays import Arrays
-from fer.core.cache import Chunk, cached_rows, digest
+from fer.core.cache import digest
 from fer.core.errors import NoFace, UnusableSample, UserError
 from fer.core.progress import log, progress
 from fer.core.recipe import Recipe
+from fer.core.row_cache import NotedBatch, batches, cached_noted_rows, cached_rows
 from fer.core.samples import Problem, Sample, Samples
 from fer.core.threads import map_ahead
 from fer.prepare.clips import prepare_clip
 from fer.prepare.detectors import detector_key
 from fer.prepare.flow import read_flow_map
+from fer.prepare.hashes import HASHES_SHAPE, gives_hashed_crop, sample_hashes
 from fer.prepare.sources import source_digests
 from fer.prepare.stills import prepare_still
 
 # Past this share of samples without a face, the input or the detector is wrong for the corpus.
 MOST_WITHOUT_FACE = 0.1
+_VALUES_AT_ONCE = 8 << 20
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,16 +40,32 @@ class PreparedCorpus:
 
     Attributes:
         usable: The rows that every recipe could prepare, so that all methods see the same samples.
+        faceless: The rows that could be read, but in which no face was found.
         problems: The reader's and preparation's.
-        digests: (rows, 1 + recipes) 64-bit digests of each source and of its prepared rows. Two
-            samples that share one are the same image.
+        sources: A digest of each sample's files.
     """
 
     samples: Samples
     arrays: dict[Recipe, Arrays]
     usable: np.ndarray
+    faceless: np.ndarray
     problems: list[Problem]
-    digests: np.ndarray
+    sources: list[str]
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """(rows, 1 + recipes) digests of each sample's files and of its prepared rows.
+
+        Two samples that share one are the same image.
+        """
+        files = np.array([int(source[:16], 16) for source in self.sources], np.uint64)
+        rows = [_row_digests(arrays) for arrays in self.arrays.values()]
+        return np.stack([files, *(np.where(row, row, files) for row in rows)], axis=1)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Each sample's perceptual hashes, by which resized or recompressed copies are known."""
+        return _hashes(self.samples, self.arrays.values(), self.sources)
 
 
 def prepare_sample(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Problem]]:
@@ -54,48 +77,100 @@ def prepare_sample(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Pro
     return prepare_still(sample, recipe), []
 
 
-def _prepare_chunk(samples: Sequence[Sample], recipe: Recipe) -> Chunk:
-    rows = np.zeros((len(samples), *recipe.shape), recipe.dtype)
-    notes = []
-    for row, sample in zip(rows, samples, strict=True):
+def _name(sample: Sample) -> str:
+    """Return how preparation's messages about this sample begin."""
+    return str(sample.path) if sample.encoded is None else sample.id
+
+
+def _prepare_batch(samples: Samples, recipe: Recipe, positions: np.ndarray) -> NotedBatch:
+    rows, notes = np.zeros((len(positions), *recipe.shape), recipe.dtype), {}
+    for at, sample in enumerate(samples.rows[position] for position in positions):
         try:
-            row[...], problems = prepare_sample(sample, recipe)
+            rows[at], problems = prepare_sample(sample, recipe)
         except UnusableSample as error:
             kind = "no-face" if isinstance(error, NoFace) else "unusable"
             problems = [Problem(kind, "; ".join(error.args))]  # type: ignore[arg-type]
-        # A featureless row, such as zero flow, says nothing about which sample it came from.
-        content = hashlib.sha256(row.data).hexdigest()[:16] if row.min() < row.max() else None
-        notes.append([content, [(problem.kind, problem.message) for problem in problems]])
+        if problems:
+            # The row may be found again for a copy of the file, which has another name.
+            name = _name(sample)
+            notes[at] = [
+                (p.kind, p.message.startswith(name), p.message.removeprefix(name)) for p in problems
+            ]
     return rows, notes
 
 
-def _prepare(samples: Samples, recipe: Recipe, sources: list[str]) -> tuple[Arrays, list]:
-    detector = detector_key(recipe.detector) if recipe.input == "photos" else None
-    key = digest(
-        cv2.__version__,
-        {**recipe.model_dump(), "detector": detector},
-        sources,
-        [(sample.apex, sample.fps) for sample in samples] if samples.kind == "clip" else None,
-    )
-    chunk_size = 2 if samples.kind == "clip" else 16 if recipe.input == "photos" else 256
+def _in_parallel(
+    title: str, samples: Samples, work: Callable[[np.ndarray], T], positions: np.ndarray
+) -> Iterator[T]:
+    """Yield what `work` makes of each batch of these positions, in order."""
+    size = 2 if samples.kind == "clip" else 16 if samples.input == "photos" else 256
     # Small ready-made images spend their time in Python, where threads only get in the way.
-    threads = cpu_count() if samples.kind == "clip" or recipe.input == "photos" else 1
+    threads = cpu_count() if samples.kind == "clip" or samples.input == "photos" else 1
+    parts, opencv_threads = batches(positions, size), cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with progress(title, len(positions), "sample") as bar:
+            for part, result in zip(parts, map_ahead(work, parts, threads), strict=True):
+                bar.update(len(part))
+                yield result
+    finally:
+        cv2.setNumThreads(opencv_threads)
 
-    def compute(chunks: Sequence[range]) -> Iterator[Chunk]:
-        parts = (samples.rows[chunk.start : chunk.stop] for chunk in chunks)
-        opencv_threads = cv2.getNumThreads()
-        cv2.setNumThreads(1)
-        try:
-            with progress("preparing", sum(map(len, chunks)), "sample") as bar:
-                for chunk in map_ahead(partial(_prepare_chunk, recipe=recipe), parts, threads):
-                    bar.update(len(chunk[0]))
-                    yield chunk
-        finally:
-            cv2.setNumThreads(opencv_threads)
 
-    shape = (len(samples), *recipe.shape)
-    data, notes = cached_rows("faces", key, shape, recipe.dtype, chunk_size, compute)
-    return Arrays(data, recipe, key), [note for chunk in notes for note in chunk]
+def _recipe_key(recipe: Recipe) -> str:
+    detector = detector_key(recipe.detector) if recipe.input == "photos" else None
+    return digest(cv2.__version__, {**recipe.model_dump(), "detector": detector})
+
+
+def _prepare(
+    samples: Samples, recipe: Recipe, sources: list[str]
+) -> tuple[Arrays, dict[int, list[Problem]]]:
+    """Return the prepared rows, and the problems of those that have any."""
+    key = _recipe_key(recipe)
+    keys = [
+        key[:16] + (digest(source, sample.apex, sample.fps) if sample.is_clip else source)
+        for sample, source in zip(samples, sources, strict=True)
+    ]
+    compute = partial(_in_parallel, "preparing", samples, partial(_prepare_batch, samples, recipe))
+    data, notes = cached_noted_rows("faces", key, keys, recipe.shape, recipe.dtype, compute)
+    problems = {}
+    for row, found in notes.items():
+        sample = samples.rows[row]
+        problems[row] = [
+            Problem(kind, _name(sample) * named + text, sample.id) for kind, named, text in found
+        ]
+    return Arrays(data, recipe, keys), problems
+
+
+def _row_digests(arrays: Arrays) -> np.ndarray:
+    """Return a digest of each prepared row; 0 for a featureless one, such as zero flow."""
+
+    def compute(positions: np.ndarray) -> Iterator[np.ndarray]:
+        for part in batches(positions, -(-_VALUES_AT_ONCE // math.prod(arrays.recipe.shape))):
+            digests = [
+                int.from_bytes(hashlib.sha256(row.data).digest()[:8]) * bool(row.min() < row.max())
+                for row in arrays.data[part]
+            ]
+            yield np.array(digests, np.uint64)
+
+    assert arrays.keys is not None
+    return cached_rows("digests", _recipe_key(arrays.recipe), arrays.keys, (), "u8", compute)[:]
+
+
+def _hashes(samples: Samples, arrays: Iterable[Arrays], sources: list[str]) -> np.ndarray:
+    if samples.kind == "flow":  # a recompressed map is no nearer to its original than other maps
+        return np.zeros((len(samples), *HASHES_SHAPE), np.uint64)
+    fitting = (one for one in arrays if gives_hashed_crop(one.recipe))
+    crops = next(fitting, None) if samples.kind == "still" else None
+
+    def work(positions: np.ndarray) -> np.ndarray:
+        rows = [None] * len(positions) if crops is None else crops.data[positions]
+        pairs = zip(positions, rows, strict=True)
+        return np.stack([sample_hashes(samples.rows[at], samples.input, row) for at, row in pairs])
+
+    key = digest(_recipe_key(crops.recipe if crops else Recipe(input=samples.input)), bool(crops))
+    compute = partial(_in_parallel, "hashing", samples, work)
+    return cached_rows("digests", key, sources, HASHES_SHAPE, "u8", compute)[:]
 
 
 def prepare_corpus(
@@ -107,19 +182,18 @@ def prepare_corpus(
         sources: The result of `source_digests`, if the caller has it.
     """
     sources = sources or source_digests(samples)
-    arrays, failed, problems = {}, set(), list(samples.problems)
-    digests = [[int(source[:16], 16) for source in sources]]
+    arrays, problems = {}, list(samples.problems)
+    failed: dict[int, str] = {}
     for recipe in dict.fromkeys(recipes) if len(samples) else ():
-        arrays[recipe], notes = _prepare(samples, recipe, sources)
-        digests.append([int((n[0] or s)[:16], 16) for n, s in zip(notes, sources, strict=True)])
-        for row, (_, found) in enumerate(notes):
-            if row not in failed:
-                problems += [Problem(kind, text, samples.rows[row].id) for kind, text in found]
-            if any(kind in ("unusable", "no-face") for kind, _ in found):
-                failed.add(row)
+        arrays[recipe], found = _prepare(samples, recipe, sources)
+        for row in sorted(found.keys() - failed.keys()):
+            problems += found[row]
+            if (kind := found[row][0].kind) in ("unusable", "no-face"):
+                failed[row] = kind
     usable = np.setdiff1d(np.arange(len(samples)), sorted(failed))
+    faceless = np.array(sorted(row for row, kind in failed.items() if kind == "no-face"), int)
     unique = list(dict.fromkeys(problems))
-    return PreparedCorpus(samples, arrays, usable, unique, np.array(digests, np.uint64).T)
+    return PreparedCorpus(samples, arrays, usable, faceless, unique, sources)
 
 
 def require_usable(corpus: PreparedCorpus, skip_unusable: bool) -> None:

@@ -2,13 +2,18 @@
 
 import hashlib
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
 
-from fer.core.cache import digest, entry_folder, read_checked, write_checked
+import numpy as np
+from joblib import cpu_count
+
+from fer.core.cache import digest
 from fer.core.errors import UnusableSample
 from fer.core.files import numbered_frames
+from fer.core.row_cache import batches, cached_rows
 from fer.core.samples import Sample, Samples
+from fer.core.threads import map_ahead
 
 
 def _files(sample: Sample) -> list[tuple[int, Path]]:
@@ -28,11 +33,14 @@ def _files(sample: Sample) -> list[tuple[int, Path]]:
 
 def _stamp(sample: Sample) -> str:
     """Return what changes whenever the files do, without reading them."""
+    if sample.encoded is not None:
+        return _content(sample)
     try:
         stats = [(os.fspath(path), path.stat()) for _, path in _files(sample)]
-    except (OSError, UnusableSample):
-        return "unreadable"
-    return repr([(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats])
+    except (OSError, UnusableSample) as error:
+        return repr([sample.id, str(error)])
+    times = [(path, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats]
+    return hashlib.sha256(repr(times).encode()).hexdigest()[:32]
 
 
 def _content(sample: Sample) -> str:
@@ -44,9 +52,21 @@ def _content(sample: Sample) -> str:
             with path.open("rb") as file:
                 while block := file.read(1 << 20):
                     content.update(block)
-    except (OSError, UnusableSample):
-        return digest("unreadable", sample.id)  # preparation names the cause
+    except (OSError, UnusableSample) as error:  # preparation names the cause
+        return digest(type(error).__name__, sample.id)
     return content.hexdigest()[:32]
+
+
+def _remembered_contents(samples: Samples) -> list[str]:
+    def read(positions: np.ndarray) -> np.ndarray:
+        return np.array([_content(samples.rows[at]) for at in positions], "S32")
+
+    def compute(positions: np.ndarray) -> Iterator[np.ndarray]:
+        size, threads = (8, cpu_count()) if samples.kind == "clip" else (1024, 1)
+        return map_ahead(read, batches(positions, size), threads)
+
+    stamps = [_stamp(sample) for sample in samples]
+    return cached_rows("digests", "files", stamps, (), "S32", compute)[:].astype(str).tolist()
 
 
 def source_digests(samples: Samples) -> list[str]:
@@ -54,15 +74,7 @@ def source_digests(samples: Samples) -> list[str]:
     if all(sample.encoded is not None for sample in samples):
         contents = [_content(sample) for sample in samples]
     else:
-        stamps = digest([_stamp(sample) for sample in samples])
-        memo = entry_folder("digests", digest([(s.path, s.id) for s in samples])) / "digests.json"
-        stored = read_checked(memo)
-        if stored and stored["stamps"] == stamps:
-            contents = stored["contents"]
-        else:
-            with ThreadPoolExecutor(os.cpu_count() if samples.kind == "clip" else 1) as pool:
-                contents = list(pool.map(_content, samples))
-            write_checked(memo, {"stamps": stamps, "contents": contents})
+        contents = _remembered_contents(samples)
     return [
         digest(content, sample.onset, sample.offset) if sample.is_clip else content
         for sample, content in zip(samples, contents, strict=True)
