@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
+from fer.core.views import FLOW_VIEWS, FRAME, IMAGE_VIEWS, View
 from fer.features.base import Feature
-from fer.features.enhance import Brightness, Enhance, Threshold, luminance
+from fer.features.enhance import Enhance, LuminanceFactor, Threshold, luminance
 from fer.features.grid import Blocks, block_of, constant, same_length, soft_root, strips
 
 
@@ -39,25 +40,25 @@ class DCT(Feature):
             which bear small shifts. By default only flow is signed: its sign is a direction.
     """
 
-    views = ("apex", "difference", "flow")
+    views = (*IMAGE_VIEWS, *FLOW_VIEWS)
 
     def __init__(
         self,
         blocks: Blocks | None = 8,
         coefficients: Annotated[int, Field(ge=1, le=128)] | None = 6,
         signed: bool | None = None,
-        brightness: Brightness = 1.0,
+        luminance_factor: LuminanceFactor = 1.0,
         high_pass: bool = False,
         binarise: Threshold | None = None,
-        flow: bool = False,
+        view: View = FRAME,
     ) -> None:
         super().__init__()
-        self.blocks, self.coefficients, self.flow = blocks or 1, coefficients, flow
-        self.signed = flow if signed is None else signed
-        self.enhance = Enhance(brightness, high_pass, binarise, flow)
+        self.blocks, self.coefficients, self.view = blocks or 1, coefficients, view
+        self.signed = not view.is_image if signed is None else signed
+        self.enhance = Enhance(luminance_factor, high_pass, binarise, view)
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = images if self.flow else self.enhance(luminance(images))
+        maps = self.enhance(luminance(images)) if self.view.is_image else images
         if not self.signed:
             maps = maps - maps.mean((2, 3), keepdim=True)
         longest = -(-int(max(maps.shape[2:])) // self.blocks)

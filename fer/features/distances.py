@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fer.core.segments import Box, pixel_slices
 from fer.features.base import Feature
-from fer.features.enhance import Brightness, Enhance, Threshold, luminance
+from fer.features.enhance import Enhance, LuminanceFactor, Threshold, luminance
 
 # Where each part is looked for, from top to bottom. The paper doesn't list its points.
 PARTS: dict[str, Box] = {
@@ -63,10 +63,13 @@ class Distances(Feature):
     histogram = True
 
     def __init__(
-        self, brightness: Brightness = 1.0, high_pass: bool = True, binarise: Threshold = "otsu"
+        self,
+        luminance_factor: LuminanceFactor = 1.0,
+        high_pass: bool = True,
+        binarise: Threshold = "otsu",
     ) -> None:
         super().__init__()
-        self.enhance = Enhance(brightness, high_pass, binarise)
+        self.enhance = Enhance(luminance_factor, high_pass, binarise)
 
     def forward(self, images: Tensor, boxes: Sequence[Box] | None = None) -> Tensor:
         """With `boxes`, measure only the parts in them. A box without one is a part itself."""

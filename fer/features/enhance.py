@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fer.core.errors import UserError
+from fer.core.views import FRAME, View
 from fer.features.grid import block_histograms, constant
 
-Brightness = Annotated[float, Field(gt=0, le=10)]
+LuminanceFactor = Annotated[float, Field(gt=0, le=10)]
 Threshold = Annotated[float, Field(gt=0, lt=1)] | Literal["otsu"]
 
 
@@ -68,22 +69,22 @@ class Enhance(nn.Module):
 
     def __init__(
         self,
-        brightness: float = 1.0,
+        luminance_factor: float = 1.0,
         high_pass: bool = False,
         binarise: Threshold | None = None,
-        flow: bool = False,
+        view: View = FRAME,
     ) -> None:
         super().__init__()
-        if flow and (brightness != 1 or high_pass or binarise):
+        if not view.is_image and (luminance_factor != 1 or high_pass or binarise):
             raise UserError(
-                "brightness, high_pass and binarise apply to images, and the input is flow",
+                "luminance_factor, high_pass and binarise apply to images, and the input is flow",
                 "Leave those settings out.",
             )
-        self.brightness, self.high_pass, self.binarise = brightness, high_pass, binarise
+        self.luminance_factor, self.high_pass, self.binarise = luminance_factor, high_pass, binarise
 
     def forward(self, images: Tensor) -> Tensor:
-        if self.brightness != 1:
-            images = brighten(images, self.brightness)
+        if self.luminance_factor != 1:
+            images = brighten(images, self.luminance_factor)
         if self.high_pass:
             images = sharpen(images)
         return black_and_white(images, self.binarise) if self.binarise else images

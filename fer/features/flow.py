@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from fer.core.views import FLOW_VIEWS
 from fer.features.base import Feature
 from fer.features.grid import Blocks, block_means, strips
 
@@ -9,7 +10,7 @@ from fer.features.grid import Blocks, block_means, strips
 class Flow(Feature):
     """Horizontal flow, vertical flow and strain, averaged over `blocks` along each side."""
 
-    views = ("flow",)
+    views = FLOW_VIEWS
 
     def __init__(self, blocks: Blocks = 14) -> None:
         super().__init__()

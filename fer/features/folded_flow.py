@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fer.core.views import FLOW_VIEWS
 from fer.features.base import Feature
 from fer.features.grid import Blocks, constant, same_length, soft_root, strips
 
@@ -50,7 +51,7 @@ class FoldedFlow(Feature):
     two-sided one. Square roots keep a blink from drowning the rest.
     """
 
-    views = ("flow",)
+    views = FLOW_VIEWS
 
     def __init__(self, blocks: Blocks = 12) -> None:
         super().__init__()

@@ -13,6 +13,7 @@ class PerFrame(Feature):
     """Pools the frames' features over time, or with `none` gives a step for each frame."""
 
     views = ("sequence",)
+    exact = False
 
     def __init__(self, feature: Feature, pool: Pool) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from fer.core.views import FLOW_VIEWS, FRAME, IMAGE_VIEWS, View
 from fer.features.base import Feature
 from fer.features.enhance import luminance
 from fer.features.grid import Blocks, block_means, constant, same_length, soft_root, strips
@@ -55,7 +56,7 @@ class Gabor(Feature):
         wavelength: The shortest, in pixels. Each further scale is half an octave longer.
     """
 
-    views = ("apex", "difference", "flow")
+    views = (*IMAGE_VIEWS, *FLOW_VIEWS)
     histogram = True
 
     def __init__(
@@ -64,15 +65,15 @@ class Gabor(Feature):
         orientations: Annotated[int, Field(ge=1, le=36)] = 8,
         wavelength: Annotated[float, Field(ge=2, le=32)] = 4.0,
         blocks: Blocks = 8,
-        flow: bool = False,
+        view: View = FRAME,
     ) -> None:
         super().__init__()
         self.wavelengths = tuple(wavelength * 2 ** (scale / 2) for scale in range(scales))
-        self.orientations, self.blocks, self.flow = orientations, blocks, flow
+        self.orientations, self.blocks, self.view = orientations, blocks, view
 
     def magnitudes(self, images: Tensor, points: int) -> Tensor:
         """Return (batch, channels x scales x orientations, points, points), or fewer points."""
-        maps = images if self.flow else luminance(images)
+        maps = luminance(images) if self.view.is_image else images
         maps = maps - maps.mean((2, 3), keepdim=True)
         height, width = map(int, maps.shape[2:])
         rows, columns = min(height, points), min(width, points)

@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from fer.core.errors import UserError
+from fer.core.views import FLOW_VIEWS, FRAME, IMAGE_VIEWS, View
 from fer.features.base import Feature
 from fer.features.enhance import grey_levels
 from fer.features.grid import Blocks, strips
@@ -29,7 +30,7 @@ class LBP(Feature):
         square_root: Take the root of each share, so that a dot product is Hellinger's kernel.
     """
 
-    views = ("apex", "difference", "flow")
+    views = (*IMAGE_VIEWS, *FLOW_VIEWS)
     histogram = True
 
     def __init__(
@@ -39,12 +40,12 @@ class LBP(Feature):
         uniform: bool = True,
         blocks: Blocks = 8,
         square_root: bool = True,
-        flow: bool = False,
+        view: View = FRAME,
     ) -> None:
         super().__init__()
         self.radii = (0, radius, radius)
         self.ring, self.uniform = ring(self.radii, DOWN, ACROSS, neighbours), uniform
-        self.blocks, self.square_root, self.flow = blocks, square_root, flow
+        self.blocks, self.square_root, self.view = blocks, square_root, view
         self.bins = bin_count(neighbours, uniform)
 
     def codes(self, images: Tensor) -> Tensor:
@@ -56,7 +57,7 @@ class LBP(Feature):
         return strips(_shares(counts, self.square_root))
 
     def _around(self, images: Tensor) -> Neighbourhood:
-        return Neighbourhood(images if self.flow else grey_levels(images), self.radii)
+        return Neighbourhood(grey_levels(images) if self.view.is_image else images, self.radii)
 
 
 class LBPTOP(Feature):

@@ -8,6 +8,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
+from fer.core.views import FLOW_VIEWS, FRAME, IMAGE_VIEWS, View
 from fer.features.base import Feature
 from fer.features.enhance import grey_levels
 from fer.features.grid import Blocks, block_histograms, block_means, same_length, strips
@@ -39,20 +40,20 @@ class HOG(Feature):
         blocks: Cells along each side. Every 2 x 2 of them are normalised together by L2-Hys.
     """
 
-    views = ("apex", "difference", "flow")
+    views = (*IMAGE_VIEWS, *FLOW_VIEWS)
     histogram = True
 
     def __init__(
         self,
         orientations: Orientations = 9,
         blocks: Annotated[int, Field(ge=2, le=32)] = 8,
-        flow: bool = False,
+        view: View = FRAME,
     ) -> None:
         super().__init__()
-        self.orientations, self.blocks, self.flow = orientations, blocks, flow
+        self.orientations, self.blocks, self.view = orientations, blocks, view
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = images if self.flow else grey_levels(images).float()
+        maps = grey_levels(images).float() if self.view.is_image else images
         x = functional.pad(maps[..., 2:] - maps[..., :-2], (1, 1))
         y = functional.pad(maps[..., 2:, :] - maps[..., :-2, :], (0, 0, 1, 1))
         cells = direction_histograms(x, y, self.orientations, pi, self.blocks)
@@ -69,7 +70,7 @@ class BiWOOF(Feature):
     strain is centred, so it is measured from its lowest value.
     """
 
-    views = ("flow",)
+    views = FLOW_VIEWS
     histogram = True
 
     def __init__(

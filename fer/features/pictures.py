@@ -19,7 +19,7 @@ from fer.features.lbp import LBP
 from fer.features.wavelet import Wavelet, dwt
 
 PICTURE_KEYS = frozenset(
-    {"brightness", "high_pass", "binarise", "segments", "wavelet", "radius", "neighbours"}
+    {"luminance_factor", "high_pass", "binarise", "segments", "wavelet", "radius", "neighbours"}
     | {"uniform", "scales", "orientations", "wavelength"}
 )
 T = TypeVar("T")
@@ -59,12 +59,12 @@ def transform_panels(face: Tensor, settings: Document) -> list[Panel]:
     steps, wavelet, lbp, gabor = build(Distances).enhance, build(Wavelet), build(LBP), build(Gabor)
     segments = str(settings.get("segments", "TP"))
     grey = luminance(face)
-    filtered, binary = Enhance(steps.brightness, steps.high_pass)(grey), steps(grey)
+    filtered, binary = Enhance(steps.luminance_factor, steps.high_pass)(grey), steps(grey)
     coarse, details = dwt(grey, wavelet.wavelet)
     bands = torch.cat([coarse, details.abs().sqrt()], 1)[0]
     return [
         Panel(
-            f"Brightness x {steps.brightness:g}" + ", high-pass filter" * steps.high_pass,
+            f"Luminance x {steps.luminance_factor:g}" + ", high-pass filter" * steps.high_pass,
             filtered[0, 0].numpy(),
         ),
         Panel(

@@ -6,13 +6,14 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from fer.core.views import IMAGE_VIEWS
 from fer.features.base import Feature
 
 
 class Pixels(Feature):
     """The mean of the colours, shrunk to `side` pixels; a step is a row."""
 
-    views = ("apex", "difference")
+    views = IMAGE_VIEWS
     histogram = True
 
     def __init__(self, side: Annotated[int, Field(ge=2, le=256)] = 32) -> None:

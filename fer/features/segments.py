@@ -18,6 +18,8 @@ class Segmented(Feature):
         segments: `face`, a set such as `DOBO`, or one segment such as `mouth`.
     """
 
+    exact = False
+
     def __init__(self, feature: Feature, segments: str = WHOLE_FACE) -> None:
         super().__init__()
         self.feature = feature

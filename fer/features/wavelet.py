@@ -9,8 +9,9 @@ from pydantic import Field
 from torch import Tensor
 
 from fer.core.errors import unknown
+from fer.core.views import FLOW_VIEWS, FRAME, IMAGE_VIEWS, View
 from fer.features.base import Feature
-from fer.features.enhance import Brightness, Enhance, Threshold
+from fer.features.enhance import Enhance, LuminanceFactor, Threshold
 from fer.features.grid import Blocks, block_means, constant, same_length, soft_root, strips
 
 
@@ -37,7 +38,7 @@ class Wavelet(Feature):
         signed: As for the DCT.
     """
 
-    views = ("apex", "difference", "flow")
+    views = (*IMAGE_VIEWS, *FLOW_VIEWS)
 
     def __init__(
         self,
@@ -45,25 +46,25 @@ class Wavelet(Feature):
         levels: Annotated[int, Field(ge=1, le=6)] | None = None,
         blocks: Blocks | None = 12,
         signed: bool | None = None,
-        brightness: Brightness = 1.0,
+        luminance_factor: LuminanceFactor = 1.0,
         high_pass: bool = False,
         binarise: Threshold | None = None,
-        flow: bool = False,
+        view: View = FRAME,
     ) -> None:
         super().__init__()
         if wavelet not in (names := pywt.wavelist(kind="discrete")):
             raise unknown("wavelet", wavelet, names)
-        self.wavelet, self.blocks, self.flow = wavelet, blocks, flow
-        self.levels = levels or (1 if flow else 3)
-        self.signed = flow if signed is None else signed
-        self.enhance = Enhance(brightness, high_pass, binarise, flow)
+        self.wavelet, self.blocks, self.view = wavelet, blocks, view
+        self.levels = levels or (3 if view.is_image else 1)
+        self.signed = not view.is_image if signed is None else signed
+        self.enhance = Enhance(luminance_factor, high_pass, binarise, view)
 
     def forward(self, images: Tensor) -> Tensor:
         coarse = self.enhance(images)
         bands = []
         for level in range(1, self.levels + 1):
             coarse, details = dwt(coarse, self.wavelet)
-            if self.flow and level == self.levels:
+            if not self.view.is_image and level == self.levels:
                 details = torch.cat([coarse, details], 1)
             values = details if self.signed else soft_root(details.abs())
             bands.append(self._steps(values, images.shape[2:], level))

@@ -9,6 +9,7 @@ from torch.nn.functional import interpolate, layer_norm
 
 from fer.core.errors import UserError, unknown
 from fer.core.settings import Settings
+from fer.core.views import FLOW_VIEWS, IMAGE_VIEWS, View
 from fer.features.base import Feature
 from fer.models.alexnet import AlexNet
 from fer.models.weights import load_weights
@@ -67,14 +68,18 @@ def is_timm_model(name: str) -> bool:
 class Backbone(Feature):
     """Images or flow to an embedding: AlexNet's maps row by row, or timm's pooled vector."""
 
-    views = ("apex", "difference", "flow")
+    views = (*IMAGE_VIEWS, *FLOW_VIEWS)
+    exact = False
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, settings: BackboneSettings, flow: bool, load: bool) -> None:
+    def __init__(self, name: str, settings: BackboneSettings, view: View, load: bool) -> None:
         super().__init__()
-        self.flow, self.grey = flow, settings.grey and not flow
-        self.shrink_to, self.standardise = settings.shrink_to, settings.standardise and not flow
+        self.view, self.grey = view, settings.grey and view.is_image
+        self.shrink_to, self.standardise = (
+            settings.shrink_to,
+            settings.standardise and view.is_image,
+        )
         self.body: nn.Module
         config: dict[str, Any]
         if name in ALEXNETS:
@@ -108,7 +113,7 @@ class Backbone(Feature):
         images = resize(images, self.side)
         if self.standardise:
             images = layer_norm(images, images.shape[1:]).expand(-1, 3, -1, -1)
-        elif not self.flow:  # flow is already centred, with a spread near 1
+        elif self.view.is_image:  # flow is already centred, with a spread near 1
             images = (images - self.mean) / self.std
         out = self.body(images)
         return out.permute(0, 2, 3, 1).flatten(2) if out.ndim == 4 else out[:, None]

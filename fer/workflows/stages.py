@@ -16,7 +16,7 @@ from fer.core.files import is_video, refuse_existing, replacing
 from fer.core.progress import log
 from fer.core.recipe import Recipe
 from fer.core.samples import Sample
-from fer.core.views import ViewName
+from fer.core.views import FRAME, ViewName
 from fer.features.base import as_tensor, to_channels_first
 from fer.features.pictures import PICTURE_KEYS, Panel, mosaic, transform_panels
 from fer.models.backbone import Backbone, BackboneSettings
@@ -84,7 +84,7 @@ def _conv1(face: torch.Tensor, settings: Mapping[str, Any]) -> Panel:
     try:
         if not chosen.pretrained:
             raise UserError("weights=none leaves nothing to show", "Pass --set weights=FILE.")
-        backbone = Backbone("alexnet", chosen, flow=False, load=True)
+        backbone = Backbone("alexnet", chosen, FRAME, load=True)
     except UserError as error:
         if chosen.pretrained and chosen.weights != "imagenet":  # the user's own file is at fault
             raise

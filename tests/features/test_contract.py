@@ -6,6 +6,7 @@ import torch
 from fer.core.errors import UserError
 from fer.core.segments import SEGMENT_SETS, SEGMENTS
 from fer.core.settings import arguments_for
+from fer.core.views import VIEWS
 from fer.features.base import as_tensor, to_channels_first
 from fer.features.catalog import FEATURES
 from fer.features.segments import Segmented
@@ -14,13 +15,13 @@ CASES = [
     (name, view)
     for name, feature in FEATURES.items()
     for view in feature.views
-    if view != "difference"
+    if view in ("apex", "sequence", "flow")
 ]
 PAPER = {"blocks": None, "signed": True, "coefficients": None, "levels": 1}
 
 
 def build(name, view="apex", **settings):
-    return FEATURES[name](**arguments_for(FEATURES[name], {"flow": view == "flow", **settings}))
+    return FEATURES[name](**arguments_for(FEATURES[name], {"view": VIEWS[view], **settings}))
 
 
 @pytest.fixture
@@ -72,7 +73,9 @@ def test_onnx_runtime_gives_the_same_features_at_another_batch_size(view, crops,
     rows = {"apex": crops, "sequence": clips, "flow": flows}[view]
     features = [build(name, view) for name, feature in FEATURES.items() if feature.views[0] == view]
     if view == "apex":
-        features.append(Segmented(build("dct", **PAPER, brightness=1.2, binarise=0.5), "DOBO"))
+        features.append(
+            Segmented(build("dct", **PAPER, luminance_factor=1.2, binarise=0.5), "DOBO")
+        )
     module = Together(features).eval()
     program = torch.onnx.export(
         module, (as_tensor(rows[:2]),), dynamic_shapes=({0: "batch"},), verbose=False

@@ -4,6 +4,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from torch import nn
 
 from fer import UserError
+from fer.core.views import FRAME
 from fer.models.alexnet import AlexNet
 from fer.models.backbone import Backbone, BackboneSettings
 from fer.models.flow_networks import OffApexNet, STSTNet
@@ -11,7 +12,7 @@ from fer.models.head import Balance, FourierFeatures
 
 
 def backbone(name, **settings):
-    return Backbone(name, BackboneSettings(**settings), flow=False, load=True)
+    return Backbone(name, BackboneSettings(**settings), FRAME, load=True)
 
 
 def test_alexnet_equals_torchvisions_from_its_own_file(tmp_path):
