@@ -17,7 +17,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts"}
     | {".m2ts", ".3gp", ".3g2", ".ogv", ".mxf", ".vob"}
 )
-_STILL_SUFFIXES = IMAGE_SUFFIXES - {".gif", ".webp", ".apng", ".avif"}
+STILL_SUFFIXES = IMAGE_SUFFIXES - {".gif", ".webp", ".apng", ".avif"}
 SYNTHETIC_MARK = "SYNTHETIC.txt"  # a corpus with this file has its scores labelled synthetic
 _CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
@@ -40,7 +40,7 @@ def is_video(path: Path) -> bool:
     The decoders are asked unless the suffix settles it, since a corpus may list a million files.
     """
     suffix = path.suffix.lower()
-    if suffix in _STILL_SUFFIXES or suffix in VIDEO_SUFFIXES:
+    if suffix in STILL_SUFFIXES or suffix in VIDEO_SUFFIXES:
         return suffix in VIDEO_SUFFIXES and not path.is_dir()
     from fer.core.media import holds_video  # not above, where every command would load Pillow
 

@@ -11,12 +11,17 @@ MICRO_SECONDS = 0.5  # the longest that a micro-expression lasts
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """An event. Frames are inclusive, and numbered as in `Sample`."""
+    """An event. Frames are inclusive, and numbered as in `Sample`.
+
+    Attributes:
+        label: Its emotion, for spot-then-recognise; empty if unknown.
+    """
 
     onset: int
     offset: int
     kind: Literal["micro", "macro"]
     apex: int | None = None
+    label: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from fer.core.errors import UserError
 from fer.core.files import SYNTHETIC_MARK
 from fer.core.samples import Input, Problem, Sample, Samples
-from fer.core.targets import Classes
+from fer.core.targets import Classes, MultiLabel, Target
 from fer.datasets.sheets import some
 
 SPLIT_NAMES = {
@@ -34,24 +34,64 @@ def nothing_usable(name: str, problems: Sequence[Problem]) -> UserError:
     )
 
 
+def incomplete(fact: str) -> Problem:
+    """Return the problem of a corpus that is not the published one, which every table must show."""
+    return Problem("note", f"{fact}, so scores don't compare with published ones")
+
+
+def note_count(title: str, rows: Sequence[Sample], published: int) -> list[Problem]:
+    """Say so if a corpus is not of its published size."""
+    if len(rows) == published:
+        return []
+    what = "clips" if rows and rows[0].is_clip else "samples"
+    return [incomplete(f"these {len(rows)} {what} are not the {published} of {title}")]
+
+
+def subject_folds(samples: Samples, count: int) -> str | None:
+    """Return the split into that many folds of subjects, unless a partial copy has too few."""
+    return f"kfold:{count}" if len(set(samples.people)) >= count else None
+
+
 def assemble(
     name: str,
     protocol: str,
     input: Input,
-    classes: Iterable[str],
+    classes: Target | Iterable[str],
     rows: Sequence[Sample],
     problems: Sequence[Problem],
     named: bool = True,
 ) -> Samples:
-    """Return the samples. A class without any is left out, as it would drag down UF1 and UAR."""
+    """Return the samples.
+
+    Args:
+        classes: Their names, or another target in their place.
+    """
+    problems = list(problems)
+    if isinstance(classes, MultiLabel) and (uncoded := [s.id for s in rows if s.units is None]):
+        rows = [sample for sample in rows if sample.units is not None]
+        if not rows:
+            raise UserError(f"{name} gives no action units", "Its sheet needs a column of them.")
+        message = f"{len(uncoded)} samples without coded action units are left out: {some(uncoded)}"
+        problems.append(Problem("note", message))
     if not rows:
         raise nothing_usable(name, problems)
-    classes = tuple(dict.fromkeys(classes))
-    present = {sample.label for sample in rows}
-    if absent := [label for label in classes if label not in present]:
-        problems = [*problems, Problem("note", f"{name} has no samples of {some(absent)}")]
-    if rows[0].votes is None:  # votes are in the order of all the classes
-        classes = tuple(label for label in classes if label in present)
+    target = classes if isinstance(classes, Target) else _present(name, classes, rows, problems)
+    if isinstance(target, MultiLabel):
+        coded = frozenset[int]().union(*(sample.units or () for sample in rows))
+        if absent := [f"AU{unit}" for unit in target.units if unit not in coded]:
+            problems.append(Problem("note", f"{name} has no samples of {some(absent, 12)}"))
     synthetic = is_synthetic({sample.dataset: sample.path for sample in rows}.values())
-    target = Classes(names=classes)
     return Samples(name, protocol, input, target, tuple(rows), tuple(problems), named, synthetic)
+
+
+def _present(
+    name: str, classes: Iterable[str], rows: Sequence[Sample], problems: list[Problem]
+) -> Classes:
+    """A class without samples is left out, as it would drag down UF1 and UAR."""
+    names = tuple(dict.fromkeys(classes))
+    present = {sample.label for sample in rows}
+    if absent := [label for label in names if label not in present]:
+        problems.append(Problem("note", f"{name} has no samples of {some(absent)}"))
+    if rows[0].votes is None:  # votes are in the order of all the classes
+        names = tuple(label for label in names if label in present)
+    return Classes(names=names)

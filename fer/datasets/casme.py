@@ -1,14 +1,13 @@
 """CASME (Yan et al., 2013): about 190 micro-expressions, of which one clip may hold several."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from fer.core.samples import Input, Problem, Samples
+from fer.core.samples import Problem, Samples
 from fer.datasets import casme2, events
-from fer.datasets.clips import combine, find_copies, gather
+from fer.datasets.clips import Clips, combine, find_copies, gather
 from fer.datasets.events import Event
+from fer.datasets.request import Request
 from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
 
@@ -32,20 +31,25 @@ _RIGHT_FRAMES = {
 _RIGHT_OFFSETS = {"sub06/EP02_5": 40, "sub13/EP08_5": 142}
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    tree, problems = Tree(roots, LAYOUT.unopened), list[Problem]()
+def read(request: Request) -> Samples:
+    found = clips(Tree(request.roots, LAYOUT.unopened), request)
+    return combine(LAYOUT.name, request, PROTOCOLS[request.protocol].values(), found)
+
+
+def clips(tree: Tree, request: Request) -> Clips:
+    problems: list[Problem] = []
     sheet = tree.sheet(
         "CASME coding sheet", "CASME-coded-*.xls", r"casme[1i]?(?:cod(?:ed|ing)(.*))?", problems
     )
     # No untouched sheet was at hand, so an unknown label is reported and not refused.
     coded = list(dict.fromkeys(casme2.coded_events(sheet, labels=None)))
+    coded = [replace(e, label="contempt") if e.label == "comtempt" else e for e in coded]  # sic
     if odd := [f"{event.id} ({event.label})" for event in coded if event.label not in _LABELS]:
         problems.append(Problem("note", f"left out for an unknown label: {some(odd)}"))
     counts = Counter(event.id for event in coded)
     listed = [_mended(event, counts[event.id] > 1, problems) for event in coded]
-    wanted = events.select(listed, PROTOCOLS[protocol])
-    found = gather(find_copies(tree, LAYOUT, input), LAYOUT, wanted, listed, problems)
-    return combine(LAYOUT.name, protocol, input, PROTOCOLS[protocol].values(), found)
+    wanted = events.select(listed, PROTOCOLS[request.protocol])
+    return gather(find_copies(tree, LAYOUT, request), LAYOUT, wanted, listed, problems)
 
 
 def _mended(event: Event, shares_clip: bool, problems: list[Problem]) -> Event:

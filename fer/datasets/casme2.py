@@ -1,14 +1,15 @@
 """CASME II (Yan et al., 2014): 255 micro-expression clips of 26 subjects."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from fer.core.samples import Input, Problem, Samples
+from fer.core.samples import Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Clips, Layout, combine, find_copies, gather
 from fer.datasets.events import Event, Protocol, kept, three_classes
 from fer.datasets.labels import known_label
+from fer.datasets.request import Request
 from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
 
@@ -37,12 +38,13 @@ _NOT_IN_MEGC2019 = {
 }
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    found = clips(Tree(roots, LAYOUT.unopened), protocol, input)
-    return combine(LAYOUT.name, protocol, input, PROTOCOLS[protocol].values(), found)
+def read(request: Request) -> Samples:
+    found = clips(Tree(request.roots, LAYOUT.unopened), request)
+    return combine(LAYOUT.name, request, PROTOCOLS[request.protocol].values(), found)
 
 
-def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
+def clips(tree: Tree, request: Request) -> Clips:
+    protocol = request.protocol
     problems: list[Problem] = []
     sheet = tree.sheet(
         "CASME II coding sheet",
@@ -58,7 +60,7 @@ def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
         dropped = {id_.lower() for id_ in _NOT_IN_MEGC2019}
         labelled = [event for event in labelled if event.id.lower() not in dropped]
     wanted = events.select(labelled, PROTOCOLS[protocol])
-    return gather(find_copies(tree, LAYOUT, input), LAYOUT, wanted, listed, problems)
+    return gather(find_copies(tree, LAYOUT, request), LAYOUT, wanted, listed, problems)
 
 
 def coded_events(sheet: Path, labels: Collection[str] | None) -> list[Event]:

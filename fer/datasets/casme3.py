@@ -1,14 +1,13 @@
 """CAS(ME)3 part A (Li et al., 2022): 860 micro-expressions of 94 subjects, in whole videos."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from fer.core.samples import Input, Problem, Samples
+from fer.core.samples import Problem, Samples
 from fer.datasets import events
-from fer.datasets.clips import Layout, combine, find_copies, gather
+from fer.datasets.clips import Clips, Layout, combine, find_copies, gather
 from fer.datasets.events import Event, Protocol
 from fer.datasets.labels import known_label
+from fer.datasets.request import Request
 from fer.datasets.sheets import Row
 from fer.datasets.tree import Tree
 
@@ -19,6 +18,7 @@ LAYOUT = Layout(
     fps=30,
     folder=r"/spno\.?(\d+)(?:/([a-z])/color|_([a-z])_(\d+))",
     unopened=r"color|depth|spno\.?\d+_[a-z]_\d+",
+    whole="color",
 )
 _LABELS = ("happiness", "disgust", "fear", "anger", "sadness", "surprise", "others")
 _THREE = events.three_classes("disgust", "fear", "anger", "sadness")
@@ -37,8 +37,13 @@ _CORRECTIONS = {
 }
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    tree, problems = Tree(roots, LAYOUT.unopened), list[Problem]()
+def read(request: Request) -> Samples:
+    found = clips(Tree(request.roots, LAYOUT.unopened), request)
+    return combine(LAYOUT.name, request, PROTOCOLS[request.protocol].values(), found)
+
+
+def clips(tree: Tree, request: Request) -> Clips:
+    problems: list[Problem] = []
     sheet = tree.sheet(
         "CAS(ME)3 label sheet",
         "cas(me)3_part_A_ME_label_JpgIndex_v2.xlsx",
@@ -47,9 +52,8 @@ def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
     )
     rows = events.coding_rows(sheet, {**events.FRAME_COLUMNS, **events.EMOTION_COLUMN})
     listed = [_event(row, problems) for row in rows]
-    wanted = events.select(listed, PROTOCOLS[protocol])
-    found = gather(find_copies(tree, LAYOUT, input), LAYOUT, wanted, listed, problems)
-    return combine(LAYOUT.name, protocol, input, PROTOCOLS[protocol].values(), found)
+    wanted = events.select(listed, PROTOCOLS[request.protocol])
+    return gather(find_copies(tree, LAYOUT, request), LAYOUT, wanted, listed, problems)
 
 
 def _event(row: Row, problems: list[Problem]) -> Event:

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from fer.core.errors import UserError
 from fer.core.intervals import LongVideos
-from fer.core.samples import Input, Problem, Samples
+from fer.core.samples import Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Layout, combine, find_copies, gather
 from fer.datasets.events import Event, key
 from fer.datasets.labels import known_label, label_key
-from fer.datasets.long_videos import gather_videos, interval, kind_of
-from fer.datasets.sheets import Row, worksheets
+from fer.datasets.long_videos import gather_videos, interval, kind_of, listed_videos
+from fer.datasets.request import Request
+from fer.datasets.sheets import Row, read_workbook
 from fer.datasets.tree import Tree
+from fer.datasets.workbooks import Grid
 
 LAYOUT = Layout(
     "casme-squared",
@@ -23,6 +25,7 @@ LAYOUT = Layout(
     fps=30,
     folder=r"/s?(\d+)/(?:\d+_(\d{4})[^/]*|([a-z]+\d_\d+))",
     unopened=r"\d\d_0\d{3}.*|(anger|disgust|happy)\d_\d+",
+    whole=r"\d+_\d{4}.*",
 )
 _WHOLE_VIDEOS = replace(
     LAYOUT, example=LAYOUT.example.partition(",")[0], folder=r"/s?(\d+)/\d+_(\d{4})[^/]*"
@@ -36,28 +39,34 @@ PROTOCOLS = {
     "all": (("micro", "macro"), _LABELS),
 }
 _COLUMNS = ("subject", "filename", "onset", "apex", "offset", "units", "emotion", "kind")
+# The published workbook names 95 videos. False alarms in the other three count too.
+_WITH_EVENTS, _WITHOUT_EVENTS = 95, ("15_0508", "19_0502", "23_0503")
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    tree, problems = Tree(roots, LAYOUT.unopened), list[Problem]()
-    kinds, classes = PROTOCOLS[protocol]
+def read(request: Request) -> Samples:
+    tree, problems = Tree(request.roots, LAYOUT.unopened), list[Problem]()
+    kinds, classes = PROTOCOLS[request.protocol]
     listed = _events(tree, problems)
     wanted = [event for kind, event in listed if kind in kinds and event.label in classes]
-    copies = find_copies(tree, LAYOUT, input)
+    copies = find_copies(tree, LAYOUT, request)
     found = gather(copies, LAYOUT, wanted, [event for _, event in listed], problems)
-    return combine(LAYOUT.name, protocol, input, classes, found)
+    return combine(LAYOUT.name, request, classes, found)
 
 
-def read_long_videos(roots: Sequence[Path]) -> LongVideos:
-    tree, problems = Tree(roots, LAYOUT.unopened), list[Problem]()
+def read_long_videos(request: Request) -> LongVideos:
+    tree, problems = Tree(request.roots, LAYOUT.unopened), list[Problem]()
     intervals = defaultdict(list)
     for kind, event in _events(tree, problems):
-        found = interval(kind, event.onset or 0, event.apex, event.offset or 0)
+        found = interval(kind, event.onset or 0, event.apex, event.offset or 0, event.label)
         intervals[_video_id(*event.folders[-1])].append(found)
     folders: dict[str, tuple[str, Path]] = {}
-    for copy in find_copies(tree, _WHOLE_VIDEOS, None):
+    for copy in find_copies(tree, _WHOLE_VIDEOS, request):
         for (subject, code), folder in copy.folders.items():
             folders.setdefault(_video_id(subject, code), (f"s{subject}", folder))
+    if not request.need_files:
+        ids = {*intervals, *(_WITHOUT_EVENTS if len(intervals) == _WITH_EVENTS else ())}
+        subjects = {id_: f"s{id_.partition('_')[0]}" for id_ in ids}
+        return listed_videos(LAYOUT.name, LAYOUT.fps, subjects, intervals, problems)
     return gather_videos(LAYOUT.name, LAYOUT.fps, folders, intervals, problems)
 
 
@@ -71,7 +80,7 @@ def _events(tree: Tree, problems: list[Problem]) -> list[tuple[str, Event]]:
     path = tree.sheet(
         "CAS(ME)2 workbook", "CAS(ME)^2code_final.xlsx", r"(?:cas[mf]e2?)?codefinal(.*)", problems
     )
-    sheets = list(worksheets(path))
+    sheets = list(read_workbook(path))
     if len(sheets) < 3:
         raise UserError(
             f"{path} lacks the two worksheets of naming rules",
@@ -102,7 +111,7 @@ def _events(tree: Tree, problems: list[Problem]) -> list[tuple[str, Event]]:
     return found
 
 
-def _numbered_rows(path: Path, cells: list[list[str]], columns: Sequence[str]) -> list[Row]:
+def _numbered_rows(path: Path, cells: Grid, columns: Sequence[str]) -> list[Row]:
     """Return the rows that begin with a number, which leaves out empty rows and added titles."""
     return [
         Row(path, line, dict(zip(columns, row, strict=False)))

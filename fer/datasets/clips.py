@@ -1,8 +1,8 @@
 """From events to samples: finding each one's frames, in the raw tree or the cropped one."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,10 +10,12 @@ from pathlib import Path
 from fer.core.errors import UnusableSample, UserError
 from fer.core.files import is_image_name, numbered_frames
 from fer.core.samples import Input, Problem, Sample, Samples
+from fer.datasets.action_units import known_units
 from fer.datasets.assembly import assemble
 from fer.datasets.events import Event, Key, key
+from fer.datasets.repair import Match, settle
+from fer.datasets.request import Request
 from fer.datasets.sheets import some
-from fer.datasets.timing import usable_apex
 from fer.datasets.tree import Tree, children
 
 _OWNERS_NAME = re.compile(r"(raw|rawpic|selected|selectedpic|cropped|/samm)(/hs|/vis|/nir)?$", re.I)
@@ -27,15 +29,19 @@ class Layout:
         folder: A pattern for the end of a frame folder's path. Its groups are the folder's key.
         unopened: A pattern for the names of folders that the search need not enter.
         foreign: A pattern for the frame names of another corpus that has the same folder names.
+        whole: A pattern for the names of folders that hold a whole video, not one clip.
+        cropped: Whether its frames are cropped to the face, whatever their folders are named.
     """
 
     name: str
     title: str
     example: str
-    fps: float
+    fps: float | None
     folder: str
     unopened: str
     foreign: str | None = None
+    whole: str | None = None
+    cropped: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,18 @@ class Clips:
     problems: list[Problem]
 
 
-def find_copies(tree: Tree, layout: Layout, input: Input | None) -> list[Copy]:
-    return of_one_kind(all_copies(tree, layout), input)
+def find_copies(tree: Tree, layout: Layout, request: Request) -> list[Copy]:
+    """Return the trees to read from; none if the frames are not needed."""
+    return of_one_kind(all_copies(tree, layout), request.input) if request.need_files else []
 
 
 def all_copies(tree: Tree, layout: Layout) -> list[Copy]:
+    if not (copies := frame_trees(tree, layout)):
+        raise tree.lacks(f"{layout.title} frames", layout.example)
+    return copies
+
+
+def frame_trees(tree: Tree, layout: Layout) -> list[Copy]:
     by_top: dict[Path, dict[Key, Path]] = defaultdict(dict)
     for folder in tree.listing:
         if match := re.search(f"{layout.folder}$", folder.as_posix(), re.IGNORECASE):
@@ -72,10 +85,8 @@ def all_copies(tree: Tree, layout: Layout) -> list[Copy]:
         names = (name for folder in folders.values() for name in children(folder)[1])
         frame = next(filter(is_image_name, names), "")
         if frame and not (layout.foreign and re.match(layout.foreign, frame, re.IGNORECASE)):
-            cropped = frame.lower().startswith("reg_") or tree.is_cropped(top)
+            cropped = layout.cropped or frame.lower().startswith("reg_") or tree.is_cropped(top)
             copies.append(Copy(top, cropped, folders))
-    if not copies:
-        raise tree.lacks(f"{layout.title} frames", layout.example)
     return copies
 
 
@@ -104,80 +115,75 @@ def gather(
     """Return a sample for each of `events` whose frames exist, and a problem for each other.
 
     Args:
+        copies: Without any, every event becomes a sample as the sheet gives it.
         listed: All the events of the sheet, so that folders without one can be reported.
         problems: Those found so far. Any about an event that is not wanted is dropped.
     """
     events = list(dict.fromkeys(events))
     wanted = {"", *(event.id for event in events)}
     problems = [problem for problem in problems if problem.sample in wanted]
+    if not copies:
+        rows = [_sample(event, Path(event.id), layout) for event in events]
+        return Clips(layout.title, layout.cropped, rows, problems)
     copies = _best_first(copies, [event.folders for event in events])
+    known = Counter(key for event in dict.fromkeys(listed) for key in event.folders)
     frames_of = cache(lambda folder: list(numbered_frames(folder)))
-    rows, used = [], {}
+    matches, used = [], dict[Path, None]()
     for event in events:
-        fault = f"it has no folder under {copies[0].top}"
-        for copy, folder in ((c, c.folders.get(k)) for c in copies for k in event.folders):
-            if folder is None:
-                continue
+        fault, found = f"it has no folder under {copies[0].top}", dict[Path, Match]()
+        for copy, name in ((c, k) for c in copies for k in event.folders if k in c.folders):
+            folder = copy.folders[name]
+            is_whole = layout.whole and re.fullmatch(layout.whole, folder.name, re.IGNORECASE)
             try:
-                _check_frames(event, folder, frames_of(folder), problems)
+                match = Match(event, folder, frames_of(folder), known[name] < 2 and not is_whole)
+                agrees = not match.shortfall
             except UnusableSample as error:
                 fault = "; ".join(error.args)
                 continue
-            rows.append(_sample(event, folder, layout, problems))
-            used[copy.top] = copy
-            break
+            if agrees:
+                found = {copy.top: match}
+                break
+            found.setdefault(copy.top, match)
+        if found:
+            top = min(found, key=lambda top: found[top].shortfall)
+            matches.append(found[top])
+            used[top] = None
         else:
             problems.append(Problem("unusable", fault, event.id))
+    rows = [_sample(m.event, m.folder, layout) for m in settle(layout.title, matches, problems)]
     kind = "cropped" if copies[0].cropped else "raw"
     problems.append(Problem("note", f"{layout.title} frames: {kind}, from {some(used)}"))
-    known = {key for event in listed for key in event.folders}
     problems += _unlisted(copies[0].top, copies[0].folders, known)
     return Clips(layout.title, copies[0].cropped, rows, problems)
 
 
-def _check_frames(event: Event, folder: Path, frames: list[int], problems: list[Problem]) -> None:
-    if not frames:
-        raise UnusableSample(f"{folder} holds no numbered frames")
-    onset = frames[0] if event.onset is None else event.onset
-    offset = frames[-1] if event.offset is None else event.offset
-    present = sum(onset <= number <= offset for number in frames)
-    if not present:
-        raise UnusableSample(
-            f"{folder} holds frames {frames[0]} to {frames[-1]}, but none of {onset} to {offset}"
-        )
-    if missing := offset - onset + 1 - present:
-        message = f"{missing} of the frames {onset} to {offset} are missing"
-        problems.append(Problem("note", message, event.id))
-
-
-def _sample(event: Event, folder: Path, layout: Layout, problems: list[Problem]) -> Sample:
-    if event.apex is None and event.onset is not None:
-        problems.append(Problem("corrected", "the sheet has no apex, so it is estimated", event.id))
+def _sample(event: Event, folder: Path, layout: Layout) -> Sample:
     return Sample(
         event.id,
         folder,
         event.label,
         event.subject,
         layout.name,
+        event.split,
         is_clip=True,
         onset=event.onset,
-        apex=usable_apex(event.id, event.onset, event.apex, event.offset, problems),
+        apex=event.apex,
         offset=event.offset,
-        fps=layout.fps,
+        fps=event.fps or layout.fps,
         action_units=event.action_units,
+        units=known_units(event.action_units),
+        fold=event.fold,
     )
 
 
-def _unlisted(top: Path, folders: Mapping[Key, Path], known: set[Key]) -> list[Problem]:
+def _unlisted(top: Path, folders: Mapping[Key, Path], known: Container[Key]) -> list[Problem]:
     extra = [path.relative_to(top).as_posix() for key, path in folders.items() if key not in known]
     return [Problem("note", f"folders that the sheet doesn't list: {some(extra)}")] if extra else []
 
 
-def combine(
-    name: str, protocol: str, input: Input | None, classes: Iterable[str], *parts: Clips
-) -> Samples:
+def combine(name: str, request: Request, classes: Iterable[str], *parts: Clips) -> Samples:
     """Return the clips of one or more corpora as one table, which has one kind of input."""
-    problems = [problem for part in parts for problem in part.problems]
+    input, problems = request.input, [problem for part in parts for problem in part.problems]
     raw = [part.title for part in parts if not part.cropped]
     if input == "faces" and 0 < len(raw) < len(parts):
         raise UserError(
@@ -189,6 +195,5 @@ def combine(
     elif input != "faces" and (input or raw) and len(raw) < len(parts):
         problems.append(Problem("note", "the face is searched for in the cropped frames too"))
     rows = [sample for part in parts for sample in part.rows]
-    return assemble(
-        name, protocol, input or ("photos" if raw else "faces"), classes, rows, problems
-    )
+    input = input or ("photos" if raw else "faces")
+    return assemble(name, request.protocol, input, request.target or classes, rows, problems)

@@ -1,33 +1,37 @@
 """What a user's tables of samples and of intervals share: each row's file, subject and corpus."""
 
 import os
+import re
 import stat
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from fer.core.errors import UserError
-from fer.core.files import is_video
+from fer.core.files import STILL_SUFFIXES, is_video
 from fer.core.samples import Problem
+from fer.datasets import subjects
 from fer.datasets.labels import one_spelling, subject_key
-from fer.datasets.sheets import NO_VALUE, Columns, Row, Sheet, plain, read_sheet, some
-from fer.datasets.tree import children
+from fer.datasets.request import Request
+from fer.datasets.sheets import NO_VALUE, Columns, Row, Sheet, plain, read_sheet, some, visible
+from fer.datasets.tree import OtherLayout, children
 
 PATH = {
     "path": ("path", "filepath", "imagepath", "videopath", "file", "filename", "image", "video")
 }
 SHARED_COLUMNS = {
-    "subject": ("subject", "subjectid", "participant", "participantid", "person", "personid"),
+    "subject": subjects.HEADERS,
     "dataset": ("dataset", "corpus", "database"),
     "onset": ("onset", "onsetframe"),
     "apex": ("apex", "apexframe"),
     "offset": ("offset", "offsetframe"),
     "fps": ("fps", "framerate"),
 }
+VIEW_HEADER = re.compile(r"path[\W_]+(.*\w.*)", re.IGNORECASE)
 _GENERIC_NAMES = frozenset({"samples", "labels", "table", "annotations", "intervals", "events"})
 _UNKNOWN = NO_VALUE | {"unknown"}
 
@@ -75,10 +79,17 @@ class Table:
     sheet: Sheet
     entries: list[Entry]
     problems: list[Problem]
+    finder: "Finder"
+
+    def note_unused(self, used: Collection[str] = ()) -> None:
+        """Report the sheet's other columns, but for those that the caller has read."""
+        if unused := [header for header in self.sheet.others if header not in used]:
+            self.problems.append(Problem("note", f"columns not used: {some(unused)}"))
 
 
-def read_table(roots: Sequence[Path], required: Columns, optional: Columns) -> Table:
+def read_table(request: Request, required: Columns, optional: Columns) -> Table:
     """Read a user's table, find its files, and give each subject and corpus one spelling."""
+    roots = request.roots
     if len(roots) > 1:
         raise UserError(
             f"`table` reads one file, not {len(roots)}: {some(roots)}",
@@ -86,36 +97,63 @@ def read_table(roots: Sequence[Path], required: Columns, optional: Columns) -> T
         )
     (file,) = roots
     if file.is_dir():
-        raise UserError(
-            f"{file} is a folder", "Name a CSV or Excel file, or use `folder` in place of `table`."
-        )
-    optional = {**SHARED_COLUMNS, **optional}
-    sheet = read_sheet(file, {**PATH, **required}, optional, sole=True)
+        raise OtherLayout(f"{file} is a folder", "Name a CSV or Excel file.")
+    required, optional = {**PATH, **required}, {**SHARED_COLUMNS, **optional}
+    if request.subject is not None:
+        del optional["subject"]
+        if plain(request.subject) != subjects.NONE:
+            required[request.subject] = optional["subject"] = (plain(request.subject),)
+    sheet = read_sheet(file, required, optional, users_own=True)
     _refuse_misspelt(file, sheet, optional)
-    problems = [Problem("note", f"columns not used: {some(sheet.others)}")] if sheet.others else []
+    problems: list[Problem] = []
     name = file.resolve().parent.name if file.stem.lower() in _GENERIC_NAMES else file.stem
 
     datasets = all_or_none(sheet, "dataset")
     named = bool(datasets[0])
     spelling = one_spelling(datasets, "dataset", problems)
     datasets = [spelling[dataset] or name for dataset in datasets]
-    subjects = all_or_none(sheet, "subject")
+    persons = all_or_none(sheet, "subject")
+    if request.subject is None and not persons[0]:
+        subjects.refuse_overlooked(file, sheet)
     members = defaultdict(list)
-    for dataset, subject in zip(datasets, subjects, strict=True):
+    for dataset, subject in zip(datasets, persons, strict=True):
         members[dataset].append(subject)
     people = {d: one_spelling(members[d], "subject", problems, subject_key) for d in members}
 
-    finder = _Finder(file.parent)
+    finder = Finder(file.parent)
     entries: list[Entry] = []
     first: dict[str, Entry] = {}
-    for row, dataset, subject in zip(sheet.rows, datasets, subjects, strict=True):
+    for row, dataset, subject in zip(sheet.rows, datasets, persons, strict=True):
         written = row.text("path").replace("\\", "/")
         entry = Entry(row, written, *finder.find(written), people[dataset][subject], dataset)
         other = first.setdefault(entry.place, entry)
-        if (other.subject, other.dataset) != (entry.subject, entry.dataset):
+        is_there = entry.found or request.need_files
+        if is_there and (other.subject, other.dataset) != (entry.subject, entry.dataset):
             raise conflict(entry, other, "subject or dataset")
         entries.append(entry)
-    return Table(name, named, sheet, entries, problems)
+    if not request.need_files:
+        _assume_present(entries)
+    return Table(name, named, sheet, entries, problems, finder)
+
+
+def _assume_present(entries: list[Entry]) -> None:
+    """Treat absent files as found. A name that several people share then gets theirs in front."""
+    absent = [entry for entry in entries if not entry.found]
+    kinds = {entry.found for entry in entries}
+    has_stills = "image" in kinds or any(e.path.suffix.lower() in STILL_SUFFIXES for e in absent)
+    has_clips = any(
+        entry.is_clip or is_video(entry.path) or entry.row["onset"] or entry.row["offset"]
+        for entry in entries
+    )
+    places = {entry.place for entry in absent}
+    is_shared = len({(e.place, e.dataset, e.subject) for e in absent}) > len(places)
+    several_corpora = len({entry.dataset for entry in entries}) > 1
+    for entry in absent:
+        entry.found = "video" if has_clips and not has_stills else "image"
+        if is_shared:
+            owners = (entry.dataset * several_corpora, entry.subject, entry.written)
+            entry.written = "/".join(filter(None, owners))
+            entry.place = f"{entry.dataset}/{entry.subject}/{entry.place}"
 
 
 def conflict(entry: Entry, earlier: Entry, what: str) -> UserError:
@@ -144,17 +182,20 @@ def all_or_none(sheet: Sheet, column: str) -> list[str]:
 def _refuse_misspelt(file: Path, sheet: Sheet, optional: Columns) -> None:
     """Ignoring a column such as `subjet` or `onset (s)` would change the result unnoticed."""
     absent = [column for column in optional if column not in sheet.columns]
-    for header in sheet.others:
+    for header in filterfalse(VIEW_HEADER.fullmatch, sheet.others):
         name = plain(header)
         begun = [c for c in absent if c in ("subject", "onset", "offset") and name.startswith(c)]
         if meant := begun or get_close_matches(name, absent, n=1, cutoff=0.8):
+            remedy = f"Name it '{meant[0]}' if so, and something unlike that if not."
+            if meant[0] == "subject":
+                remedy = f"Pass --subject '{header}' if so, and --subject none if no column is."
             raise UserError(
                 f"{file}: is the column '{header}' meant to be '{meant[0]}'?",
-                f"Name it '{meant[0]}' if so, and something unlike that if not.",
+                remedy,
             )
 
 
-class _Finder:
+class Finder:
     """Finds files as Windows and macOS do, whatever the case and the encoding of accents."""
 
     def __init__(self, base: Path) -> None:
@@ -188,7 +229,7 @@ class _Finder:
 
 
 def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", visible(name)).casefold()
 
 
 def _what_is(path: Path) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fer.core.samples import Problem
 from fer.datasets.labels import label_key
-from fer.datasets.sheets import NO_VALUE, Columns, Row, read_sheet
+from fer.datasets.sheets import Columns, Row, read_sheet
 
 Key = tuple[str, ...]
 # From each label that a protocol keeps to its class, in class order.
@@ -32,6 +32,7 @@ class Event:
 
     Attributes:
         folders: The keys of the frame folders that may hold it.
+        fps: Its frame rate, where that varies within the corpus.
     """
 
     id: str
@@ -42,6 +43,9 @@ class Event:
     apex: int | None = None
     offset: int | None = None
     action_units: str = ""
+    fps: float | None = None
+    split: str = ""
+    fold: str = ""
 
 
 def key(*names: object) -> Key:
@@ -85,8 +89,7 @@ def subject_number(row: Row) -> int:
 
 def coded_event(row: Row, id: str, subject: str, label: str, *folders: Key) -> Event:
     onset, offset = row.required_frame("onset"), row.required_frame("offset")
-    units = "" if row["units"].lower() in NO_VALUE else row["units"]
-    return Event(id, subject, label, folders, onset, row.frame("apex"), offset, units)
+    return Event(id, subject, label, folders, onset, row.frame("apex"), offset, row["units"])
 
 
 def corrected(event: Event, problems: list[Problem], reason: str, **right: Any) -> Event:

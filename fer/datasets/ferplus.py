@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
 from itertools import pairwise
@@ -10,10 +10,11 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from fer.core.errors import UserError
-from fer.core.samples import Input, Problem, Sample, Samples
+from fer.core.samples import Problem, Sample, Samples
 from fer.datasets import fer2013
 from fer.datasets.assembly import assemble
 from fer.datasets.labels import EMOTIONS, known_label
+from fer.datasets.request import Request
 from fer.datasets.sheets import MAX_BYTES, Row, read_sheet
 from fer.datasets.tree import Tree
 
@@ -27,17 +28,17 @@ _REPEATED_NAMES = 4  # in the published sheet; all others are in order
 Source = Callable[[int, str], tuple[Path, bytes | None] | None]
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    test = "privatetest" if protocol.endswith("private") else "publictest"
+def read(request: Request) -> Samples:
+    test = "privatetest" if request.protocol.endswith("private") else "publictest"
     splits = {"training": "train", test: "test"}
     problems, rows, listed = list[Problem](), [], Counter[str]()
     with ExitStack() as stack:
-        sheet, source = _open(roots, stack)
+        sheet, source = _open(request, stack)
         for position, row in enumerate(sheet):
             split, name = splits.get(known_label(row, "usage", fer2013.PARTS)), row["imagename"]
             if not split or not name:
                 continue
-            any_votes = split == "train" and protocol.startswith("all-votes")
+            any_votes = split == "train" and request.protocol.startswith("all-votes")
             if not (verdict := _verdict(_votes(row), needs_majority=not any_votes)):
                 continue
             id_ = name.rpartition(".")[0]
@@ -45,14 +46,14 @@ def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
             if listed[name] > 1:
                 id_ += f"#{listed[name]}"
                 problems.append(Problem("note", "listed twice, and kept as the owners do", id_))
-            if not (found := source(position, name)):
+            if not (found := source(position, name) if request.need_files else (Path(name), None)):
                 problems.append(Problem("unusable", f"{name} is missing or damaged", id_))
                 continue
             (label, shares), (path, encoded) = verdict, found
             rows.append(
                 Sample(id_, path, label, "", "ferplus", split, votes=shares, encoded=encoded)
             )
-    return assemble("ferplus", protocol, input or "faces", EMOTIONS, rows, problems)
+    return assemble("ferplus", request.protocol, request.input or "faces", EMOTIONS, rows, problems)
 
 
 def _votes(row: Row) -> tuple[int, ...]:
@@ -76,8 +77,9 @@ def _verdict(votes: tuple[int, ...], needs_majority: bool) -> tuple[str, tuple[f
     return EMOTIONS[votes.index(top)], tuple(count / sum(emotions) for count in emotions)
 
 
-def _open(roots: Sequence[Path], stack: ExitStack) -> tuple[list[Row], Source]:
+def _open(request: Request, stack: ExitStack) -> tuple[list[Row], Source]:
     """Return the votes and the images: from a zip file, from PNG files, or from `fer2013.csv`."""
+    roots = request.roots
     if roots[0].is_file() and roots[0].suffix.lower() == ".zip":
         return _in_zip(roots[0], stack)
     tree = Tree(roots)
@@ -87,21 +89,21 @@ def _open(roots: Sequence[Path], stack: ExitStack) -> tuple[list[Row], Source]:
         raise tree.lacks("FER+ votes", _SHEET)
     rows = read_sheet(sheets[0], _COLUMNS).rows
     files = {path.name.lower(): path for path, _ in tree.files(r"fer\d{7}\.png")}
-    if files:
+    if files or not request.need_files:
         return rows, lambda _, name: (files[name], None) if name in files else None
-    if not (tables := tree.documents(fer2013.PIXEL_TABLE)):
+    if not (table := fer2013.pixel_table(tree)):
         raise tree.lacks("FER+ images", "fer2013.csv, or FER2013Train/fer0000000.png")
-    pixels = fer2013.pixel_rows(tables[0])
+    pixels = fer2013.pixel_rows(table)
     names = [row["imagename"] for row in rows if row["imagename"]]
     is_reordered = sum(later < name for name, later in pairwise(names)) > _REPEATED_NAMES
     if is_reordered or [r["usage"] for r in rows] != [r["usage"] for r in pixels]:
         raise UserError(
-            f"{sheets[0]} and {tables[0]} don't match row for row",
+            f"{sheets[0]} and {table} don't match row for row",
             "Use both as they were published, with no row sorted or deleted.",
         )
     return (
         rows,
-        lambda at, _: (tables[0], image) if (image := fer2013.as_image(pixels[at])) else None,
+        lambda at, _: (table, image) if (image := fer2013.as_image(pixels[at])) else None,
     )
 
 

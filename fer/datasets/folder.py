@@ -1,36 +1,37 @@
 """A user's own folder per class, on its own or inside `train`, `validation` and `test`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from fer.core.errors import UserError
 from fer.core.files import is_image_name, is_video
-from fer.core.samples import Input, Problem, Sample, Samples
+from fer.core.samples import Problem, Sample, Samples
 from fer.datasets.assembly import SPLIT_NAMES, assemble
 from fer.datasets.labels import in_order, one_spelling, subject_key
+from fer.datasets.request import Request
 from fer.datasets.sheets import plain, some
-from fer.datasets.tree import children
+from fer.datasets.tree import OtherLayout, Tree, children
 
 PROTOCOLS = ("all", "subjects", "clips")
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    if len(roots) > 1 or not roots[0].is_dir():
-        raise UserError(
-            f"`folder` reads one folder, not {some(roots)}",
+def read(request: Request) -> Samples:
+    if len(request.roots) > 1 or not request.roots[0].is_dir():
+        raise OtherLayout(
+            f"`folder` reads one folder, not {some(request.roots)}",
             "Name the folder that holds a folder per class, or use `table` for a CSV file.",
         )
-    top = _unwrapped(roots[0], depth=1 if protocol == "all" else 2)
+    top = _unwrapped(request.roots[0], depth=1 if request.protocol == "all" else 2)
     name = top.resolve().name
     problems: list[Problem] = []
     ignored: list[Path] = []
     found = [
         (split, folder.name, subject, path)
         for split, folder in _class_folders(top, ignored)
-        for subject, path in _members(folder, protocol, ignored)
+        for subject, path in _members(folder, request.protocol, ignored)
     ]
     if not found:
-        raise UserError(
+        raise OtherLayout(
             f"{top} has no folders with images or videos",
             "looked for: CLASS/image.jpg, or train/CLASS/image.jpg",
             "Make a folder per class, or list the files in a table.",
@@ -45,10 +46,12 @@ def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
         if not path.exists():
             problems.append(Problem("unusable", f"{path} is a broken link", id_))
             continue
-        is_clip = protocol == "clips" or is_video(path) or (bool(subject) and path.is_dir())
+        is_clip = request.protocol == "clips" or is_video(path) or (bool(subject) and path.is_dir())
         rows.append(Sample(id_, path, labels[label], people[subject], name, split, is_clip))
     classes = in_order(labels.values())
-    return assemble(name, protocol, input or "photos", classes, rows, problems, named=False)
+    return assemble(
+        name, request.protocol, request.input or "photos", classes, rows, problems, named=False
+    )
 
 
 def _unwrapped(folder: Path, depth: int) -> Path:
@@ -66,12 +69,27 @@ def _is_loop(folder: Path) -> bool:
     return folder.parent.resolve().is_relative_to(folder.resolve())
 
 
+def _without_repeat(top: Path, ignored: list[Path]) -> list[str]:
+    """Return the folders in `top`, but for one that holds a second copy of the others."""
+    names = children(top)[0]
+    for name in names:
+        inner = top / name
+        below = set() if _is_loop(inner) else set(children(inner)[0])
+        if below and below <= set(names) - {name}:
+            tree = Tree([inner])
+            copies = (path.relative_to(tree.roots[0]) for path, _ in tree.files(".*"))
+            if all((top / copy).is_file() for copy in copies):
+                ignored.append(inner)
+                return [other for other in names if other != name]
+    return names
+
+
 def _class_folders(top: Path, ignored: list[Path]) -> Iterator[tuple[str, Path]]:
     """Yield each class folder with its split. A second link to one folder is ignored."""
-    names = children(top)[0]
+    names = _without_repeat(top, ignored)
     splits = {top / name: SPLIT_NAMES[plain(name)] for name in names if plain(name) in SPLIT_NAMES}
     if splits and len(splits) < len(names):
-        raise UserError(
+        raise OtherLayout(
             f"{top} mixes splits and other folders: {some(names)}",
             "Move the other folders into a split, or elsewhere.",
         )
@@ -100,7 +118,7 @@ def _members(folder: Path, protocol: str, ignored: list[Path]) -> Iterator[tuple
             yield from ((person.name, path) for path in clips + files)
         return
     if protocol == "all" and folders:
-        raise UserError(
+        raise OtherLayout(
             f"{folder} holds folders, such as {folders[0].name}, which could be people or clips",
             "Pass --protocol subjects for CLASS/SUBJECT/image.jpg,",
             "or --protocol clips for CLASS/CLIP/frame1.jpg. For any other tree, write a table.",

@@ -1,6 +1,6 @@
 """A user's own table of long videos: a row per event, or a row without frames for no event."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from fer.core.errors import UnusableSample
@@ -9,15 +9,25 @@ from fer.core.media import frame_rate, open_container
 from fer.core.samples import Problem
 from fer.datasets.assembly import nothing_usable
 from fer.datasets.entries import SHARED_COLUMNS, Entry, conflict, read_table
+from fer.datasets.labels import one_spelling
 from fer.datasets.long_videos import in_time_order, interval, kind_of
+from fer.datasets.request import Request
+from fer.datasets.sheets import Row
 
 _REQUIRED = {column: SHARED_COLUMNS[column] for column in ("onset", "offset")}
-_OPTIONAL = {"kind": ("kind", "type", "expressiontype"), "label": ("label",)}
+_OPTIONAL = {
+    "kind": ("kind", "type", "expressiontype"),
+    "label": ("label",),  # the kind or the emotion
+    "emotion": ("emotion", "class", "expression", "estimatedemotion"),
+}
+_KINDS = ("micro", "macro")
 
 
-def read_long_videos(roots: Sequence[Path]) -> LongVideos:
-    table = read_table(roots, _REQUIRED, _OPTIONAL)
+def read_long_videos(request: Request) -> LongVideos:
+    table = read_table(request, _REQUIRED, _OPTIONAL)
     problems = table.problems
+    table.note_unused()
+    labels = one_spelling(map(_emotion, table.sheet.rows), "label", problems)
     by_video: dict[str, list[Entry]] = {}
     for entry in table.entries:
         by_video.setdefault(entry.place, []).append(entry)
@@ -37,15 +47,21 @@ def read_long_videos(roots: Sequence[Path]) -> LongVideos:
         subject = first.subject
         if several_corpora and subject:
             subject = f"{first.dataset}/{subject}"
-        events = in_time_order(_events(entries, fps, problems))
+        events = in_time_order(_events(entries, fps, labels, problems))
         videos.append(LongVideo(first.written, first.path, subject, fps, events))
     if not videos:
         raise nothing_usable(table.name, problems)
     return LongVideos(table.name, tuple(videos), tuple(problems))
 
 
-def _events(entries: list[Entry], fps: float | None, problems: list[Problem]) -> list[Interval]:
-    events: dict[Interval, int] = {}
+def _emotion(row: Row) -> str:
+    return row["emotion"] or ("" if row["label"].lower()[:5] in _KINDS else row["label"])
+
+
+def _events(
+    entries: list[Entry], fps: float | None, labels: Mapping[str, str], problems: list[Problem]
+) -> list[Interval]:
+    events: dict[tuple[int, int, str], tuple[Entry, Interval]] = {}
     for entry in entries:
         row = entry.row
         if row.frame("onset") is None and row.frame("offset") is None:
@@ -53,19 +69,29 @@ def _events(entries: list[Entry], fps: float | None, problems: list[Problem]) ->
         onset, offset = row.required_frame("onset"), row.required_frame("offset")
         if offset < onset:
             raise row.error(f"the offset {offset} is before the onset {onset}")
-        event = interval(_kind(entry, offset - onset + 1, fps), onset, row.frame("apex"), offset)
-        if (line := events.setdefault(event, row.line)) != row.line:
-            message = f"row {row.line} repeats row {line}, and is left out"
+        kind = _kind(entry, offset - onset + 1, fps, problems)
+        # Published tables have negative apexes, and scoring needs none.
+        apex = None if row["apex"].startswith("-") else row.frame("apex")
+        event = interval(kind, onset, apex, offset, labels[_emotion(row)])
+        earlier, first = events.setdefault((onset, offset, kind), (entry, event))
+        if first.label != event.label:
+            raise conflict(entry, earlier, "label")
+        if earlier is not entry:
+            message = f"row {row.line} repeats row {earlier.row.line}, and is left out"
             problems.append(Problem("corrected", message, entry.written))
-    return list(events)
+    return [event for _, event in events.values()]
 
 
-def _kind(entry: Entry, frames: int, fps: float | None) -> str:
+def _kind(entry: Entry, frames: int, fps: float | None, problems: list[Problem]) -> str:
     row = entry.row
     if row["kind"]:
         return kind_of(row)
-    if row["label"].lower()[:5] in ("micro", "macro"):
+    if row["label"].lower()[:5] in _KINDS:
         return row["label"].lower()[:5]
+    if not fps and not entry.path.exists():
+        note = Problem("note", "without a kind, an fps or the video, an event counts as micro")
+        problems += [] if note in problems else [note]
+        return "micro"
     if not (fps := fps or (_recorded_fps(entry.path) if entry.found == "video" else None)):
         raise row.error(
             "nothing says whether this is a micro- or a macro-expression",

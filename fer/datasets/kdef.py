@@ -1,11 +1,9 @@
 """KDEF (Lundqvist et al., 1998): 70 people, each photographed twice from five angles."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-from fer.core.samples import Input, Problem, Sample, Samples
-from fer.datasets.assembly import assemble
-from fer.datasets.stills import images, note_count
+from fer.core.samples import Problem, Sample, Samples
+from fer.datasets.assembly import assemble, note_count
+from fer.datasets.request import Request
+from fer.datasets.stills import images, with_references
 from fer.datasets.tree import Tree
 
 _ANGLES = ("S", "HL", "HR", "FL", "FR")
@@ -19,20 +17,21 @@ _NAME = rf"(?:[AB][FM]\d\d(?:{'|'.join(_CLASSES)})(?:{'|'.join(_ANGLES)})|{'|'.j
 _PER_ANGLE = 980
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
+def read(request: Request) -> Samples:
     problems: list[Problem] = []
-    found = images(Tree(roots), "KDEF", _NAME, "AF01/AF01ANS.JPG", input, problems)
+    found = images(Tree(request.roots), "KDEF", _NAME, "AF01/AF01ANS.JPG", request.input, problems)
     files = {path.stem.upper(): path for path, _ in found.files}
     for wrong, right in _MISNAMED.items():
         if (path := files.pop(wrong, None)) and right not in files:
             files[right] = path
-            if right[6:] in PROTOCOLS[protocol]:
+            if right[6:] in PROTOCOLS[request.protocol]:
                 problems.append(Problem("corrected", f"its file is misnamed {path.name}", right))
     # The first letter is the session: AF01 and BF01 are one person.
     rows = [
         Sample(name, path, _CLASSES[name[4:6]], name[1:4], "kdef")
         for name, path in sorted(files.items())
-        if name[6:] in PROTOCOLS[protocol]
+        if name[6:] in PROTOCOLS[request.protocol]
     ]
-    problems += note_count("KDEF", rows, _PER_ANGLE * len(PROTOCOLS[protocol]))
-    return assemble("kdef", protocol, found.input, _CLASSES.values(), rows, problems)
+    rows = with_references(rows, rows, lambda s: ((s.subject, s.id[6:]), s.id[0]), problems)
+    problems += note_count("KDEF", rows, _PER_ANGLE * len(PROTOCOLS[request.protocol]))
+    return assemble("kdef", request.protocol, found.input, _CLASSES.values(), rows, problems)

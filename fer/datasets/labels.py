@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from fer.core.errors import unknown
 from fer.core.samples import Problem
-from fer.datasets.sheets import Row
+from fer.datasets.sheets import Row, visible
 
 _SYNONYMS = {
     "neutral": ("neutrality",),
@@ -29,8 +29,9 @@ _WORD_OR_NUMBER = re.compile(r"0*(\d+)|([^\W\d_]+)")
 
 @lru_cache(maxsize=4096)
 def label_key(name: str) -> str:
-    """Return what is left of a name without case, stray spaces, or zeros around a number."""
-    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Return what is left of a name without case, stray spaces, unseen marks or padding zeros."""
+    letters = (c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
+    key = " ".join("".join(letters).casefold().split())
     number = _WHOLE_NUMBER.fullmatch(key)
     return number[1] + number[2] if number else key
 
@@ -81,7 +82,7 @@ def one_spelling(
     chosen = {}
     for group in groups.values():
         best = max(group, key=counts.__getitem__)
-        chosen.update(dict.fromkeys(group, " ".join(best.split())))
+        chosen.update(dict.fromkeys(group, " ".join(visible(best).split())))
         if others := ", ".join(f"'{name}'" for name in group if name != best):
             problems.append(Problem("corrected", f"the {what} {others} is read as '{best}'"))
     return chosen

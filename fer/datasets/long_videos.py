@@ -19,19 +19,34 @@ def kind_of(row: Row) -> str:
     return kind
 
 
-def interval(kind: str, onset: int, apex: int | None, offset: int) -> Interval:
+def interval(kind: str, onset: int, apex: int | None, offset: int, label: str) -> Interval:
     """Return an event, without an apex that lies outside it. Scoring doesn't use the apex."""
     inside = apex if apex is not None and onset <= apex <= offset else None
-    return Interval(onset, offset, "micro" if kind == "micro" else "macro", inside)
+    return Interval(onset, offset, "micro" if kind == "micro" else "macro", inside, label)
 
 
 def in_time_order(events: Sequence[Interval]) -> tuple[Interval, ...]:
     return tuple(sorted(events, key=lambda event: (event.onset, event.offset, event.kind)))
 
 
+def listed_videos(
+    name: str,
+    fps: float | None,
+    subjects: Mapping[str, str],
+    events: Mapping[str, Sequence[Interval]],
+    problems: list[Problem],
+) -> LongVideos:
+    """Return the videos that `subjects` has by id, without looking for their frames."""
+    videos = (
+        LongVideo(id_, Path(id_), subject, fps, in_time_order(events.get(id_, ())))
+        for id_, subject in sorted(subjects.items())
+    )
+    return LongVideos(name, tuple(videos), tuple(problems))
+
+
 def gather_videos(
     name: str,
-    fps: float,
+    fps: float | None,
     folders: Mapping[str, tuple[str, Path]],
     events: Mapping[str, Sequence[Interval]],
     problems: list[Problem],

@@ -1,14 +1,12 @@
 """RaFD (Langner et al., 2010): 67 models, 8 expressions, 3 gazes and 5 cameras."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 from fer.core.errors import UserError
-from fer.core.samples import Input, Problem, Sample, Samples
-from fer.datasets.assembly import assemble
+from fer.core.samples import Problem, Sample, Samples
+from fer.datasets.assembly import assemble, incomplete
 from fer.datasets.labels import EMOTIONS, canonical
+from fer.datasets.request import Request
 from fer.datasets.sheets import some
-from fer.datasets.stills import images
+from fer.datasets.stills import images, with_references
 from fer.datasets.tree import Tree
 
 _NAME = r"rafd(\d{3})_(\d+)_[a-z]+_[a-z]+_([a-z]+)_(left|frontal|right)"
@@ -25,25 +23,32 @@ PROTOCOLS = {
 _MODELS = 67
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    tree, problems = Tree(roots), list[Problem]()
-    angles, gazes, classes = PROTOCOLS[protocol]
+def read(request: Request) -> Samples:
+    tree, problems = Tree(request.roots), list[Problem]()
+    angles, gazes, classes = PROTOCOLS[request.protocol]
     example = "Rafd090_01_Caucasian_female_angry_frontal.jpg"
-    found = images(tree, "RaFD", _NAME, example, input, problems)
-    rows = []
+    found = images(tree, "RaFD", _NAME, example, request.input, problems)
+    rows, everything = [], []
     for path, match in found.files:
         angle, model, label, gaze = match[1], int(match[2]), canonical(match[3]), match[4].lower()
         if label not in EMOTIONS:
             raise UserError(f"{path}: RaFD has no expression '{match[3]}'", "Restore its name.")
+        everything.append(Sample(path.stem, path, label, f"{model:02}", "rafd"))
         if angle in angles and gaze in gazes and label in classes:
-            rows.append(Sample(path.stem, path, label, f"{model:02}", "rafd"))
+            rows.append(everything[-1])
     if not rows:
         cameras = some(sorted({match[1] for _, match in found.files}))
         raise UserError(
-            f"the RaFD images under {some(tree.roots)} include none for the protocol {protocol}",
+            f"the RaFD images under {some(tree.roots)} include none for {request.protocol}",
             f"They are from the cameras {cameras}. Pass --protocol all, or download camera 090.",
         )
     # The owners let users download a part, so nothing counts as missing.
     if len(rows) < (whole := _MODELS * len(angles) * len(gazes) * len(classes)):
-        problems.append(Problem("note", f"this is a part of RaFD: {len(rows)} of {whole} images"))
-    return assemble("rafd", protocol, found.input, classes, rows, problems)
+        problems.append(incomplete(f"this is a part of RaFD, {len(rows)} of {whole} images"))
+    rows = with_references(rows, everything, _place, problems)
+    return assemble("rafd", request.protocol, found.input, classes, rows, problems)
+
+
+def _place(sample: Sample) -> tuple[tuple[str, str], str]:
+    """Return the model and camera, and the gaze."""
+    return (sample.subject, sample.id[4:7]), sample.id.rpartition("_")[2].lower()

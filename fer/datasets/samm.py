@@ -1,13 +1,11 @@
 """SAMM (Davison et al., 2018): 159 micro-expression clips of 29 subjects."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-from fer.core.samples import Input, Problem, Samples
+from fer.core.samples import Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Clips, Layout, combine, find_copies, gather
 from fer.datasets.events import Protocol
 from fer.datasets.labels import known_label
+from fer.datasets.request import Request
 from fer.datasets.tree import Tree
 
 LAYOUT = Layout(
@@ -18,6 +16,7 @@ LAYOUT = Layout(
     folder=r"(?:/\d{1,3})?/(\d{3}_\d+_\d+)",
     unopened=r"\d{3}_\d+(_\d+)?",
 )
+SHEET = r"samm\d*microfacscodes(.*)"
 _LABELS = ("anger", "happiness", "others", "surprise", "contempt", "disgust", "fear", "sadness")
 PROTOCOLS: dict[str, Protocol] = {
     "5class": events.kept(*_LABELS[:5]),
@@ -27,16 +26,15 @@ PROTOCOLS: dict[str, Protocol] = {
 }
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    found = clips(Tree(roots, LAYOUT.unopened), protocol, input)
-    return combine(LAYOUT.name, protocol, input, PROTOCOLS[protocol].values(), found)
+def read(request: Request) -> Samples:
+    found = clips(Tree(request.roots, LAYOUT.unopened), request)
+    return combine(LAYOUT.name, request, PROTOCOLS[request.protocol].values(), found)
 
 
-def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
+def clips(tree: Tree, request: Request) -> Clips:
+    protocol = request.protocol
     problems: list[Problem] = []
-    sheet = tree.sheet(
-        "SAMM coding sheet", "SAMM_Micro_FACS_Codes_v2.xlsx", r"samm\d*microfacscodes(.*)", problems
-    )
+    sheet = tree.sheet("SAMM coding sheet", "SAMM_Micro_FACS_Codes_v2.xlsx", SHEET, problems)
     is_objective = protocol == "objective"
     column = events.OBJECTIVE_COLUMN if is_objective else events.EMOTION_COLUMN
     labels = events.OBJECTIVE_LABELS if is_objective else _LABELS
@@ -48,4 +46,4 @@ def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
         label = known_label(row, next(iter(column)), labels)
         listed.append(events.coded_event(row, clip, subject, label, events.key(clip)))
     wanted = events.select(listed, PROTOCOLS[protocol])
-    return gather(find_copies(tree, LAYOUT, input), LAYOUT, wanted, listed, problems)
+    return gather(find_copies(tree, LAYOUT, request), LAYOUT, wanted, listed, problems)

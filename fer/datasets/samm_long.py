@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 from fer.core.intervals import LongVideos
 from fer.core.samples import Problem
 from fer.datasets import samm
 from fer.datasets.clips import Layout, find_copies
-from fer.datasets.events import FRAME_COLUMNS, coding_rows
-from fer.datasets.long_videos import gather_videos, interval, kind_of
+from fer.datasets.events import EMOTION_COLUMN, FRAME_COLUMNS, coding_rows
+from fer.datasets.labels import canonical
+from fer.datasets.long_videos import gather_videos, interval, kind_of, listed_videos
+from fer.datasets.request import Request
 from fer.datasets.sheets import Row, some
 from fer.datasets.tree import Tree
 
@@ -24,28 +25,41 @@ LAYOUT = Layout(
 )
 
 
-def read_long_videos(roots: Sequence[Path]) -> LongVideos:
-    tree, problems = Tree(roots, LAYOUT.unopened), list[Problem]()
+def read_long_videos(request: Request) -> LongVideos:
+    tree, problems = Tree(request.roots, LAYOUT.unopened), list[Problem]()
     sheet = tree.sheet(
         "SAMM Long Videos sheet", "SAMM_LongVideos_V*_Release.xlsx", r"sammlongvideos(.*)", problems
     )
     events, from_zero = defaultdict(list), []
+    emotions = _emotions(tree)
     for row in coding_rows(sheet, {**FRAME_COLUMNS, "kind": ("type",)}):
         onset, apex, offset = (_rounded(row, column) for column in FRAME_COLUMNS)
         if onset is None or offset is None or offset < onset:
             raise row.error(f"'{row['onset']}' to '{row['offset']}' is not a range of frames")
         video = row.text("filename").rpartition("_")[0]
-        events[video].append(interval(kind_of(row), onset, apex, offset))
+        kind = kind_of(row)
+        label = emotions.get(row["filename"], "") if kind == "micro" else ""
+        events[video].append(interval(kind, onset, apex, offset, label))
         if onset == 0:
             from_zero.append(row["filename"])
     if from_zero:
         message = f"events with onset 0 count, as in the MEGC2020 baseline: {some(from_zero, 10)}"
         problems.append(Problem("note", message))
+    if not request.need_files:
+        subjects = {video: video[:3] for video in events}
+        return listed_videos(LAYOUT.name, LAYOUT.fps, subjects, events, problems)
     folders: dict[str, tuple[str, Path]] = {}
-    for copy in find_copies(tree, LAYOUT, None):
+    for copy in find_copies(tree, LAYOUT, request):
         for folder in copy.folders.values():
             folders.setdefault(folder.name, (folder.name[:3], folder))
     return gather_videos(LAYOUT.name, LAYOUT.fps, folders, events, problems)
+
+
+def _emotions(tree: Tree) -> dict[str, str]:
+    """Return the micro-expressions' labels, which only the sheet of SAMM's short clips has."""
+    sheets = tree.documents(samm.SHEET)[:1]
+    rows = (row for sheet in sheets for row in coding_rows(sheet, EMOTION_COLUMN))
+    return {row["filename"]: canonical(row["emotion"]) for row in rows}
 
 
 def _rounded(row: Row, column: str) -> int | None:

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
-
 from fer.core.errors import UserError
+from fer.datasets.workbooks import Grid, worksheets
 
 MAX_ROWS = 2_000_000
 MAX_BYTES = 1024 << 20
@@ -24,12 +23,18 @@ NO_VALUE = frozenset(
 )
 
 Columns = Mapping[str, Sequence[str]]
-Grid = Iterable[Sequence[str]]
 
 _SAVE_AGAIN = "Save it as 'CSV UTF-8' or .xlsx."
-_NUMBER = re.compile(r"[-+]?\d{1,12}([.,]\d+)?([eE][-+]?0?\d)?")
+NUMBER = re.compile(r"[-+]?(\d{1,12}([.,]\d*)?|\.\d+)([eE](-\d{1,3}|\+?0?\d))?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+# Soft hyphens, zero-width spaces and marks of writing direction, which come with pasted text.
+_INVISIBLE = re.compile("[\u00ad\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+
+
+def visible(text: str) -> str:
+    """Return text without the characters that nobody sees, and without spaces at its ends."""
+    return (text if text.isascii() else _INVISIBLE.sub("", text).strip("\u200c\u200d")).strip()
 
 
 def plain(name: str) -> str:
@@ -66,10 +71,10 @@ class Row:
 
     def number(self, column: str) -> float | None:
         """Return a number, written with a decimal point or comma."""
-        cell = self[column]
+        cell = self[column].replace("\u2212", "-")
         if cell.lower() in NO_VALUE or cell.lower() == "na":
             return None
-        if not _NUMBER.fullmatch(cell):
+        if not NUMBER.fullmatch(cell):
             raise self.error(f"the {column} '{cell}' is not a number", "Write digits alone.")
         return float(cell.replace(",", "."))
 
@@ -94,11 +99,15 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    """The rows under a header, with the wanted `columns` that it has and the `others`."""
+    """The rows under a header, and which of the wanted `columns` it has.
+
+    Attributes:
+        others: The cells of each other column, by its header. Only a user's table keeps them.
+    """
 
     rows: list[Row]
     columns: frozenset[str]
-    others: list[str]
+    others: dict[str, list[str]]
 
 
 def read_sheet(
@@ -106,14 +115,15 @@ def read_sheet(
     required: Columns,
     optional: Columns | None = None,
     *,
-    sole: bool = False,
+    users_own: bool = False,
     content: bytes | None = None,
 ) -> Sheet:
     """Read the named columns, from under the first row that has all the required ones.
 
     Args:
         required, optional: For each column, the `plain` headers that it may have, best first.
-        sole: Refuse a workbook in which several worksheets fit, instead of taking the first.
+        users_own: Keep the other columns too, and refuse a workbook in which several worksheets
+            fit, instead of taking the first.
         content: The bytes of a CSV file, if they don't come straight from `path`.
     """
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
@@ -121,7 +131,7 @@ def read_sheet(
     nearest: tuple[int, Sequence[str], list[str]] = (-1, [], list(required))
     try:
         for grid in (
-            worksheets(path) if is_workbook else _splittings(path, content or read_bytes(path))
+            read_workbook(path) if is_workbook else _splittings(path, content or read_bytes(path))
         ):
             lines = enumerate(grid, 1)
             for _, header in islice(lines, HEADER_ROWS):
@@ -129,11 +139,11 @@ def read_sheet(
                 lacking = [key for key in required if names.isdisjoint(required[key])]
                 if not lacking:
                     columns = {**required, **(optional or {})}
-                    found.append(_under_header(path, header, lines, columns, is_workbook))
+                    found.append(_under_header(path, header, lines, columns, users_own))
                     break
                 if any(names) and len(required) - len(lacking) > nearest[0]:
                     nearest = (len(required) - len(lacking), header, lacking)
-            if found and not (sole and is_workbook):
+            if found and not (users_own and is_workbook):
                 break
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text", _SAVE_AGAIN) from None
@@ -153,23 +163,8 @@ def read_sheet(
     return filled[0]
 
 
-def worksheets(path: Path) -> Iterator[list[list[str]]]:
-    """Yield each worksheet of a workbook as text, with the stored results of formulas."""
-    content = io.BytesIO(read_bytes(path, MAX_WORKBOOK_BYTES))
-    try:
-        book = CalamineWorkbook.from_filelike(content)
-        for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            rows = sheet.to_python(skip_empty_area=False)
-            yield [[_as_text(cell) for cell in row] for row in rows]
-    except CalamineError as error:
-        raise UserError(
-            f"{path} is not a readable workbook: {error}", "Copy it again, or save it as .xlsx."
-        ) from None
-
-
-def _as_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+def read_workbook(path: Path) -> Iterator[Grid]:
+    return worksheets(path, read_bytes(path, MAX_WORKBOOK_BYTES))
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
@@ -200,7 +195,7 @@ def _under_header(
     header: Sequence[str],
     lines: Iterable[tuple[int, Sequence[str]]],
     columns: Columns,
-    is_workbook: bool,
+    keep_others: bool,
 ) -> Sheet:
     names = [plain(cell) for cell in header]
     places = {}
@@ -209,18 +204,27 @@ def _under_header(
             if names.count(name) > 1:
                 raise UserError(f"{path} has two columns named {name}", "Keep one of them.")
             places[column] = names.index(name)
-    titles = {column: header[place].strip() for column, place in places.items()}
-    rows = []
+    titles = {column: visible(header[place]) for column, place in places.items()}
+    unread = {
+        visible(cell): place
+        for place, cell in enumerate(header)
+        if keep_others and visible(cell) and place not in places.values()
+    }
+    is_text = path.suffix.lower() not in WORKBOOK_SUFFIXES
+    rows, others = [], {name: list[str]() for name in unread}
     for line, cells in lines:
+        if not cells:
+            continue
         if len(cells) < len(header):
             cells = [*cells, *[""] * len(header)]
-        row = Row(path, line, {column: cells[place].strip() for column, place in places.items()})
-        if not is_workbook:
+        row = Row(path, line, {column: visible(cells[place]) for column, place in places.items()})
+        if is_text:
             _check_splitting(row, cells, len(header))
         if any(row.cells.values()) and row.cells != titles:
             rows.append(row)
-    others = [cell.strip() for at, cell in enumerate(header) if at not in places.values()]
-    return Sheet(rows, frozenset(places), [cell for cell in others if cell])
+            for name, place in unread.items():
+                others[name].append(visible(cells[place]))
+    return Sheet(rows, frozenset(places), others)
 
 
 def _check_splitting(row: Row, cells: Sequence[str], width: int) -> None:

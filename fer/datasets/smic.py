@@ -1,15 +1,15 @@
 """SMIC (Li et al., 2013): micro-expression clips from three cameras, labelled by their folders."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from fer.core.errors import UserError
-from fer.core.samples import Input, Problem, Samples
-from fer.datasets.assembly import is_synthetic
-from fer.datasets.clips import Clips, Layout, all_copies, combine, gather, of_one_kind
+from fer.core.samples import Problem, Samples
+from fer.datasets.assembly import incomplete, is_synthetic
+from fer.datasets.clips import Clips, Layout, all_copies, combine, frame_trees, gather, of_one_kind
 from fer.datasets.events import Event, Key, key
+from fer.datasets.request import Request
 from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
 
@@ -39,15 +39,19 @@ _HS_CLIPS = [
 _SLOW_CAMERA_CLIPS = 71
 
 
-def read(roots: Sequence[Path], protocol: str, input: Input | None) -> Samples:
-    found = clips(Tree(roots, LAYOUT.unopened), protocol, input)
-    classes = ("micro", "non_micro") if protocol.endswith("detection") else CLASSES
-    return combine(LAYOUT.name, protocol, input, classes, found)
+def read(request: Request) -> Samples:
+    found = clips(Tree(request.roots, LAYOUT.unopened), request)
+    classes = ("micro", "non_micro") if request.protocol.endswith("detection") else CLASSES
+    return combine(LAYOUT.name, request, classes, found)
 
 
-def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
+def clips(tree: Tree, request: Request) -> Clips:
+    protocol = request.protocol
     camera, _, detection = protocol.replace("3class", "hs").partition("-")
     layout = replace(LAYOUT, title=f"SMIC-{camera.upper()}", fps=100 if camera == "hs" else 25)
+    # No sheet lists SMIC's clips, but those of the high-speed camera are known.
+    if not (request.need_files or detection or camera != "hs" or frame_trees(tree, LAYOUT)):
+        return gather([], layout, [_event(clip) for clip in _HS_CLIPS], (), ())
     copies = all_copies(tree, LAYOUT)
     cameras = {_camera(copy.top) for copy in copies}
     if camera not in cameras:
@@ -55,7 +59,7 @@ def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
             f"no {layout.title} frames under {some(tree.roots)}",
             f"It has other cameras: pass --protocol {' or '.join(sorted(cameras))}.",
         )
-    copies = of_one_kind([copy for copy in copies if _camera(copy.top) == camera], input)
+    copies = of_one_kind([copy for copy in copies if _camera(copy.top) == camera], request.input)
     copies = [replace(c, folders={_unpadded(k): p for k, p in c.folders.items()}) for c in copies]
     found = {key for copy in copies for key in copy.folders}
     micro = {key for key in found if key[1] in CLASSES}
@@ -66,7 +70,9 @@ def clips(tree: Tree, protocol: str, input: Input | None) -> Clips:
     events = [_event(key) for key in sorted(wanted, key=lambda key: (int(key[0]), *key[1:]))]
     if detection:
         events = [replace(e, label="micro") if e.label in CLASSES else e for e in events]
-    return gather(copies, layout, events, map(_event, found), problems)
+    return gather(
+        copies if request.need_files else [], layout, events, map(_event, found), problems
+    )
 
 
 def _camera(top: Path) -> str:
@@ -100,5 +106,5 @@ def _expected(found: set[Key], camera: str, problems: list[Problem]) -> set[Key]
     if camera == "hs" or len(found) != _SLOW_CAMERA_CLIPS:
         count = len(published) if camera == "hs" else _SLOW_CAMERA_CLIPS
         message = f"these {len(found)} clips are not the {count} of SMIC-{camera.upper()}"
-        problems.append(Problem("note", f"{message}, so scores don't compare with published ones"))
+        problems.append(incomplete(message))
     return found

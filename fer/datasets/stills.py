@@ -1,11 +1,13 @@
 """Finding the images of a corpus of stills by their names."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fer.core.files import IMAGE_SUFFIXES
+from fer.core.recipe import REFERENCE
 from fer.core.samples import Input, Problem, Sample
 from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
@@ -52,8 +54,33 @@ def images(
     return Images(files, input or ("faces" if cropped else "photos"))
 
 
-def note_count(title: str, rows: Sequence[Sample], published: int) -> list[Problem]:
-    """Say so if a corpus that has no list of its files is not of its published size."""
-    if len(rows) == published:
-        return []
-    return [Problem("note", f"these {len(rows)} samples are not the {published} of {title}")]
+def with_references(
+    rows: Sequence[Sample],
+    everything: Iterable[Sample],
+    place: Callable[[Sample], tuple[Hashable, str]],
+    problems: list[Problem],
+) -> list[Sample]:
+    """Give each sample a neutral photo of the same person from the next take.
+
+    A neutral photo that was its own reference would give its label away.
+
+    Args:
+        place: What a sample must share with its reference, and the name of its take.
+    """
+    neutral: dict[Hashable, dict[str, Sample]] = defaultdict(dict)
+    for sample in everything:
+        if sample.label == "neutral":
+            group, take = place(sample)
+            neutral[group][take] = sample
+    referenced, own = [], 0
+    for sample in rows:
+        group, take = place(sample)
+        if takes := neutral.get(group):
+            reference = takes[min(takes, key=lambda other: (other <= take, other))]
+            own += reference.id == sample.id
+            sample = replace(sample, views={REFERENCE: reference})
+        referenced.append(sample)
+    if own:
+        message = f"{own} neutral photos have no other take, so each is its own reference"
+        problems.append(Problem("note", message))
+    return referenced

@@ -2,8 +2,10 @@
 
 import os
 import re
+import tarfile
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from fer.core.errors import UserError
@@ -13,6 +15,18 @@ from fer.datasets.sheets import SHEET_SUFFIXES, plain, some
 
 _SYSTEM_FOLDERS = frozenset({"lost+found", "System Volume Information", "$RECYCLE.BIN"})
 _ARCHIVE = r".*\.(zip|rar|7z|tar|tgz|tar\.gz)"
+_MOST_FILES_OPENED = 20
+
+
+class OtherLayout(UserError):
+    """The files are not laid out as this reader expects, so another may know them."""
+
+
+def is_archive(file: Path) -> bool:
+    """Tell whether a file is packed. Unpacking a .tar.gz once may leave a tar without a suffix."""
+    if file.suffix:
+        return bool(re.fullmatch(_ARCHIVE, file.name, re.IGNORECASE))
+    return file.is_file() and os.access(file, os.R_OK) and tarfile.is_tarfile(file)
 
 
 def children(folder: Path) -> tuple[list[str], list[str]]:
@@ -41,7 +55,7 @@ class Tree:
 
     def __init__(self, roots: Sequence[Path], unopened: str | None = None) -> None:
         self.named = [root for root in roots if root.is_file()]
-        if packed := [file for file in self.named if re.fullmatch(_ARCHIVE, file.name, re.I)]:
+        if packed := [file for file in self.named if is_archive(file)]:
             raise UserError(f"{packed[0]} is an archive", "Unpack it, and name the folder.")
         folders = [root for root in roots if root.is_dir()] or [f.parent for f in self.named]
         # Absolute, because the names of the folders above a clip tell which one it is.
@@ -110,10 +124,11 @@ class Tree:
         problems.append(Problem("note", message))
         return chosen
 
-    def lacks(self, what: str, example: str) -> UserError:
+    def lacks(self, what: str, example: str) -> OtherLayout:
         """Return the error for a part of a download that is not there."""
-        archives = [path.name for path, _ in self.files(_ARCHIVE)]
-        return UserError(
+        bare = islice(self.files(r"[^.]+"), _MOST_FILES_OPENED)
+        archives = [path.name for path, _ in chain(self.files(_ARCHIVE), bare) if is_archive(path)]
+        return OtherLayout(
             f"no {what} under {some(self.roots)}",
             f"looked for: {example}",
             f"Unpack {some(archives)} first."

@@ -33,7 +33,7 @@ def test_casme2(casme2, reported):
     assert [(s.id, s.label, s.onset, s.apex, s.offset, s.action_units) for s in samples] == [
         (IDS[0], "happiness", 99, 100, 101, "12"),
         (IDS[1], "disgust", 9, None, 11, "4+L10"),
-        (IDS[2], "others", 9, None, 11, ""),
+        (IDS[2], "others", 9, None, 11, "?"),
     ]
     assert (samples.protocol, samples.kind, samples.rows[0].fps) == ("5class", "clip", 200)
     assert set(reported(samples, "corrected")) == set(IDS[1:])
@@ -107,11 +107,12 @@ def test_casme_beside_casme2(casme2, touch, workbook, reported):
         [1, "EP02_01f", None, 20, 21, 22, 23, 16.7, 4, "disgust"],
         [3, "EP09_4", None, 102, 110, "\\", 120, 50, 4, "tense"],
         [13, "EP08_5", None, 130, 135, "\\", 150, 50, 4, "surprise"],
-        [13, "EP01_1", None, 1, 2, "\\", 3, 50, 4, "comtempt"],
+        [13, "EP01_1", None, 1, 2, "\\", 3, 50, 4, "bored"],
     ]
     workbook(casme2 / "I/CASME-coded-20190721.xlsx", rows)
-    for clip, numbers in {IDS[0]: (7, 23), "sub03/EP09_4": (57,), "sub13/EP08_5": (130,)}.items():
-        touch(casme2 / "I", *(f"{clip}/{clip[6:]}-{n:03}.jpg" for n in numbers))
+    spans = {IDS[0]: (7, 24), "sub03/EP09_4": (57, 75), "sub13/EP08_5": (130, 143)}
+    for clip, span in spans.items():
+        touch(casme2 / "I", *(f"{clip}/{clip[6:]}-{n:03}.jpg" for n in range(*span)))
     samples = read("casme", [casme2])
     assert [(s.id, s.onset, s.apex, s.offset) for s in samples] == [
         ("sub01/EP02_01f@7", 7, 8, 9),
@@ -119,7 +120,7 @@ def test_casme_beside_casme2(casme2, touch, workbook, reported):
         ("sub03/EP09_4", 57, 65, 74),
         ("sub13/EP08_5", 130, 135, 142),
     ]
-    assert "comtempt" in reported(samples, "note")[""]
+    assert "bored" in reported(samples, "note")[""]
     assert all(casme2 / "I" in s.path.parents for s in samples)
     assert not any(casme2 / "I" in s.path.parents for s in read("casme2", [casme2]))
 

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import av
 import pytest
 
@@ -18,7 +20,12 @@ def test_casme_squared(tmp_path, touch, workbook, reported):
     touch(tmp_path, "cropped/15/anger1_1/img5.jpg")
     corpus = read_long_videos("casme-squared", [tmp_path])
     assert [(v.id, v.subject, v.fps, v.events) for v in corpus.videos] == [
-        ("15_0401", "s15", 30, (Interval(2, 3, "macro", 3), Interval(5, 7, "micro", 6))),
+        (
+            "15_0401",
+            "s15",
+            30,
+            (Interval(2, 3, "macro", 3, "others"), Interval(5, 7, "micro", 6, "negative")),
+        ),
         ("15_0503", "s15", 30, ()),
     ]
     assert list(reported(corpus, "unusable")) == ["16_0503"]
@@ -39,15 +46,19 @@ def test_samm_long_rounds_half_up(tmp_path, touch, workbook):
     (video,) = read_long_videos("samm-long", [tmp_path]).videos
     assert (video.id, video.subject, video.fps) == ("006_1", "006", 200)
     assert video.events == (Interval(1, 3, "micro", 2), Interval(3, 6, "macro"))
+    labels = [["Subject", "Filename", "Emotion"], ["006", "006_1_2", "Anger"]]
+    workbook(tmp_path / "SAMM_Micro_FACS_Codes_v2.xlsx", labels)
+    (listed,) = read_long_videos("samm-long", [tmp_path], need_files=False).videos
+    assert (listed.id, [event.label for event in listed.events]) == (video.id, ["anger", ""])
 
 
 @pytest.fixture
 def intervals(tmp_path, touch):
     touch(tmp_path, "a.mp4", "quiet/1.png", "still.png")
 
-    def read_text(text):
+    def read_text(text, **options):
         (tmp_path / "t.csv").write_text(text)
-        return read_long_videos("table", [tmp_path / "t.csv"])
+        return read_long_videos("table", [tmp_path / "t.csv"], **options)
 
     return read_text
 
@@ -67,6 +78,32 @@ def test_a_table_of_intervals(intervals, reported):
 def test_the_label_may_give_the_kind(intervals):
     (video,) = intervals("path,label,onset,offset\na.mp4,micro,1,99\n").videos
     assert (video.fps, video.events) == (None, (Interval(1, 99, "micro"),))
+
+
+def test_labels_of_events(intervals):
+    (video,) = intervals("path,label,onset,offset,fps\na.mp4,Sad,1,9,30\na.mp4,sad,11,99,\n").videos
+    assert video.events == (
+        Interval(1, 9, "micro", None, "Sad"),
+        Interval(11, 99, "macro", None, "Sad"),
+    )
+    with pytest.raises(UserError, match="another label"):
+        intervals("path,emotion,onset,offset,kind\na.mp4,sad,1,9,micro\na.mp4,glad,1,9,micro\n")
+
+
+def test_the_videos_need_not_exist(intervals):
+    text = "path,subject,onset,offset,kind\nx/gone.mp4,1,1,9,micro\nframes,2,,,\n"
+    assert [v.id for v in intervals(text, need_files=False).videos] == ["x/gone.mp4", "frames"]
+    shared = intervals("video,subject,onset,offset\nEP01,1,1,9\nEP01,2,1,9\n", need_files=False)
+    assert [video.id for video in shared.videos] == ["1/EP01", "2/EP01"]
+
+
+def test_published_tables_of_events(real_data):
+    def events(name):
+        corpus = read_long_videos("table", [real_data / "spotting" / name], need_files=False)
+        return [event for video in corpus.videos for event in video.events]
+
+    assert Counter(event.kind for event in events("truth.csv")) == {"micro": 216, "macro": 643}
+    assert sum(bool(event.label) for event in events("strs-gt.csv")) == 244
 
 
 def test_a_video_file_gives_the_frame_rate_that_decides_the_kind(intervals, tmp_path):

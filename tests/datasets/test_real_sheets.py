@@ -118,8 +118,8 @@ def test_the_apexes_that_are_estimated(root, reported):
 
 def test_casme3(sheets, tmp_path, touch, reported):
     sheet = sheets / "cas(me)3_part_A_ME_label_JpgIndex_v2.xlsx"
-    for subject, video, onset, apex, *_ in cells(sheet):
-        touch(tmp_path, *(f"{subject}/{video}/color/{int(n) or 1}.jpg" for n in (onset, apex)))
+    for subject, video, onset, *_ in cells(sheet):
+        touch(tmp_path, f"{subject}/{video}/color/{int(onset) or 1}.jpg")
     assert counts(read("casme3", [tmp_path, sheet], "4class")) == ([457, 55, 187, 161], 94)
     samples = read("casme3", [tmp_path, sheet], "7class")
     assert "".join(reported(samples, "corrected").values()).count("known slip") == 5
@@ -143,6 +143,9 @@ def test_casme_squared(sheets, tmp_path, touch, reported):
     corpus = read_long_videos("casme-squared", [tmp_path, sheet])
     assert (len(corpus.videos), *kinds(corpus)) == (95, 57, 300, 22)
     assert len(reported(corpus, "corrected")) == 44
+    listed = read_long_videos("casme-squared", [sheet], need_files=False)
+    assert (len(listed.videos), *kinds(listed)) == (98, 57, 300, 22)
+    assert {video.id for video in corpus.videos} < {video.id for video in listed.videos}
     assert counts(read("casme-squared", [tmp_path, sheet])) == ([21, 8, 9, 19], 14)
     assert counts(read("casme-squared", [tmp_path, sheet], "macro"))[0] == [105, 116, 16, 63]
 
@@ -153,6 +156,45 @@ def test_samm_long(sheets, tmp_path, touch):
     touch(tmp_path, *(f"SAMM_longvideos/{video}/{video}_09999.jpg" for video in videos))
     corpus = read_long_videos("samm-long", [tmp_path, sheet])
     assert (len(corpus.videos), *kinds(corpus)) == (147, 159, 343, 30)
+
+
+@pytest.mark.parametrize("dataset", ["casme2", "samm", "megc2018", "megc2019"])
+def test_the_sheets_alone_give_the_same_samples(root, sheets, dataset):
+    def described(samples):
+        return [(sample.id, sample.person, sample.label) for sample in samples]
+
+    assert described(read(dataset, [sheets], need_files=False)) == described(read(dataset, [root]))
+
+
+def test_dfme(sheets):
+    samples = read("dfme", [sheets], need_files=False)
+    parts = {
+        split: [s for s in samples if s.split == split] for split in ("train", "validation", "test")
+    }
+    sizes = [(len(rows), len({s.subject for s in rows})) for rows in parts.values()]
+    assert sizes == [(1856, 176), (474, 42), (299, 41)]
+    tested = Counter(sample.label for sample in parts["test"])
+    assert [tested[name] for name in samples.classes] == [41, 37, 58, 38, 42, 35, 48]
+    assert len(read("dfme", [sheets], target="action-units", need_files=False)) == 2629
+
+
+def test_cd6me(sheets, tmp_path):
+    """Three of the six sheets are not at hand, so they are written from CD6ME's own table."""
+    table = pd.read_csv(sheets / "cd6me.csv", dtype=str, keep_default_na=False)
+    for corpus, name in {
+        "casme": "CASME-coded-20190721.csv",
+        "mmew": "MMEW_Micro_Exp.csv",
+        "fourd": "4DME_Labelling_Micro_release v1.csv",
+    }.items():
+        rows = table[table.dataset == corpus].rename(columns={"material": "filename"})
+        rows.to_csv(tmp_path / name, index=False)
+    samples = read("cd6me", [sheets, tmp_path], need_files=False)
+    sizes = {"casme": 189, "casme2": 255, "samm": 159, "4dme": 267, "mmew": 300, "casme3": 860}
+    assert Counter(sample.dataset for sample in samples) == sizes
+    assert samples.default_split == "cross-dataset"
+    published = [304, 280, 708, 134, 60, 252, 117, 75, 176, 277, 52, 86]
+    # Its authors had a 256-row sheet of CASME II, and chose among SAMM's alternatives.
+    assert abs(samples.labels.sum(0) - published).max() <= 4
 
 
 def test_ferplus(real_data, reported):

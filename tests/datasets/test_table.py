@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 import xlwt
+from openpyxl import Workbook
 
 from fer.core.errors import UserError
 from fer.datasets import sheets
@@ -51,6 +52,7 @@ RESAVED = {
     "spaces": CLEAN.replace(",", " , ").replace("\n", "\u00a0\n"),
     "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
     "index column": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "unseen marks": CLEAN.replace("happy", "hap\u200bpy\u200d").replace("in/b", "\u202ain/b"),
     "header again": CLEAN.replace("in/c", "path,label,subject\nin/c"),
     "row again": CLEAN + "./in/../in/a.jpg,Happy,6\nin/a.jpg,happy,006\n",
     "subject unpadded": CLEAN.replace("None,006", "None,6"),
@@ -79,6 +81,24 @@ def test_workbooks_read_the_same(table, tmp_path, workbook):
     new.write_bytes(new.read_bytes()[:300])
     with pytest.raises(UserError, match="not a readable workbook"):
         read("table", [new])
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_stray_cell_far_away_is_harmless(table, tmp_path, elsewhere):
+    book = Workbook()
+    for line in CLEAN.splitlines():
+        book.active.append(line.split(","))
+    (book.create_sheet() if elsewhere else book.active)["XFD1048576"] = "x"
+    book.save(tmp_path / "t.xlsx")
+    assert triples(read("table", [tmp_path / "t.xlsx"])) == EXPECTED
+
+
+def test_ids_are_the_same_without_the_files(table, tmp_path, touch):
+    text = "path,label,onset\nlater/w.mp4,a,0\nlater/w.mp4,b,20\nlater/frames,a,\n"
+    without = table(text, need_files=False)
+    touch(tmp_path, "later/w.mp4", "later/frames/1.png")
+    assert without.rows == table(text).rows
+    assert not without.problems
 
 
 def test_sloppy_subjects_are_always_one_person(table, tmp_path, touch):
@@ -144,7 +164,7 @@ def test_flow_maps_and_the_synthetic_mark(table, tmp_path):
     ("text", "cause"),
     [
         ("", "no column named path"),
-        ("path,lable\nin/a.jpg,x\n", "no column named label"),
+        ("path,lable\nin/a.jpg,x\n", "meant to be 'label'"),
         ("path,label\n", "no rows"),
         ("path,label,label\nin/a.jpg,x,y\n", "two columns named label"),
         (CLEAN.replace("subject", "subjet"), "meant to be 'subject'"),
