@@ -26,6 +26,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+def code_version() -> tuple[str, int]:
+    """Return what changes when our own code may give other results."""
+    return __version__, STEPS_VERSION
+
+
 def cache_folder() -> Path:
     """Return the folder of entries. It holds faces, so only its owner may read it.
 
@@ -39,7 +44,7 @@ def cache_folder() -> Path:
 
 def entry_folder(name: str, key: str) -> Path:
     """Return the folder of one entry; `name` is what `fer cache` shows."""
-    folder = cache_folder() / f"{name}-{digest(key, __version__, STEPS_VERSION)}"
+    folder = cache_folder() / f"{name}-{digest(key, code_version())}"
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 

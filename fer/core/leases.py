@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 
 class Lease:
-    """Marks a folder as in use until `release`, or until nothing refers to this object.
+    """Marks a folder as in use until its `with` block ends, or until nothing refers to this object.
 
     Many can be held at once. Take one and call `in_use` under the same lock.
     """
@@ -19,6 +19,12 @@ class Lease:
         lock = FileLock(folder.absolute() / f"{uuid.uuid4().hex}.lease", thread_local=False)
         lock.acquire()
         self.release = weakref.finalize(self, _end, lock, os.getpid())
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
 
 def _end(lock: FileLock, owner: int) -> None:

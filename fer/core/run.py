@@ -113,6 +113,7 @@ class Run:
     Attributes:
         predictions: `method, seed, fold, sample, dataset, subject, label, predicted`, then
             `score_<class>`. `subject` is empty where unknown, and unique only within `dataset`.
+            A sample without a face has an empty `predicted` and NaN scores, and is an error.
         metrics: By method: `accuracy`, `uf1`, `uar` and more, as fractions, means over seeds.
         occlusion: With `--explain`: `method, seed, segment, accuracy` with that segment hidden.
             The segment `none` is the accuracy with nothing hidden.
@@ -155,7 +156,7 @@ class Run:
             return cls(
                 folder,
                 RunInfo(**record),
-                read_csv(folder / "predictions.csv", TEXT_COLUMNS),
+                _read_predictions(folder / "predictions.csv"),
                 json.loads((folder / "metrics.json").read_bytes()),
                 read_csv(occlusion, ("method", "segment")) if occlusion.exists() else None,
                 {method: np.array(values) for method, values in maps.items()} or None,
@@ -164,3 +165,10 @@ class Run:
             raise UserError(
                 f"{folder} is damaged: {error}", "Repeat its `fer evaluate` command to mend it."
             ) from None
+
+
+def _read_predictions(path: Path) -> pd.DataFrame:
+    table = read_csv(path, TEXT_COLUMNS)
+    for column in table.columns.difference(TEXT_COLUMNS):
+        table[column] = pd.to_numeric(table[column])  # the scores of a sample without a face
+    return table

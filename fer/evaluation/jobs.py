@@ -1,16 +1,17 @@
 """The plan of a run: a job for each fold and seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fer.core.cache import digest
+from fer.core.errors import UserError
 from fer.core.method import Fold
 from fer.core.samples import Samples
 from fer.evaluation.splits import Scheme
 
-_DRAWS = 20
+NO_ROWS = np.empty(0, int)
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Job:
 
     Attributes:
         withheld: Rows kept out of training because they are copies of a test image.
+        unanswered: The fold's other test rows, which have no face and count as errors. If it has
+            only those, `test` is empty and nothing is fitted.
     """
 
     seed: int
@@ -27,6 +30,20 @@ class Job:
     test: np.ndarray
     epoch_size: int
     withheld: int = 0
+    unanswered: np.ndarray = field(default_factory=NO_ROWS.copy)
+
+    @property
+    def tested(self) -> np.ndarray:
+        return np.concatenate([self.test, self.unanswered])
+
+    def without_faces(self, faceless: np.ndarray) -> "Job":
+        """Return this job when no face was found in these rows."""
+        return replace(
+            self,
+            train=self.train[~np.isin(self.train, faceless)],
+            test=self.test[~np.isin(self.test, faceless)],
+            unanswered=np.intersect1d(self.test, faceless),
+        )
 
     def key(self, random: bool) -> str:
         """Equal for jobs that give the same result, so that those are fitted once."""
@@ -58,38 +75,38 @@ class Annotations:
 
 
 def plan_jobs(
-    scheme: Scheme, samples: Samples, rows: np.ndarray, seeds: Sequence[int], groups: np.ndarray
+    scheme: Scheme,
+    samples: Samples,
+    rows: np.ndarray,
+    seeds: Sequence[int],
+    groups: np.ndarray,
+    faceless: np.ndarray = NO_ROWS,
 ) -> list[Job]:
     """Return the jobs of a split over `rows`.
 
     Args:
         groups: Equal for copies of one image. A fold doesn't train on a copy of its test images,
             except in an official split, which stays as published so that scores compare.
+        faceless: Rows without a face. Those among `rows` are divided like any other.
     """
     jobs = []
     has_copies = len(np.unique(groups[rows])) < len(rows) and scheme.kind != "official"
     for seed in seeds:
-        splits = scheme.splits(samples, rows, seed)
-        epoch_size = max(len(split.train) for split in splits)
-        for split in splits:
-            train = split.train
-            if has_copies and len(rest := train[~np.isin(groups[train], groups[split.test])]):
-                train = rest
-            withheld = len(split.train) - len(train)
-            jobs.append(Job(seed, split.name, train, split.test, epoch_size, withheld))
+        whole = [
+            Job(seed, split.name, split.train, split.test, 0).without_faces(faceless)
+            for split in scheme.splits(samples, rows, seed)
+        ]
+        epoch_size = max(len(job.train) for job in whole)
+        for job in whole:
+            train = job.train
+            if has_copies:
+                train = train[~np.isin(groups[train], groups[job.test])]
+            if not len(train):
+                raise UserError(
+                    f"fold '{job.name}' has nothing to train on: each of its training samples "
+                    "has no face or is a copy of a test image",
+                    "`fer check` lists them.",
+                )
+            withheld = len(job.train) - len(train)
+            jobs.append(replace(job, train=train, epoch_size=epoch_size, withheld=withheld))
     return jobs
-
-
-def validation_job(
-    samples: Samples, rows: np.ndarray, share: float, seed: int, groups: np.ndarray
-) -> Job:
-    """Divide training rows: by subject, or stratified where subjects are unknown.
-
-    Nothing is held out if `share` is 0, or if no draw leaves every class to train on.
-    """
-    several = not samples.has_subjects or len(set(samples.people[rows].tolist())) > 1
-    for draw in range(seed, seed + _DRAWS) if share and several else ():
-        (job,) = plan_jobs(Scheme("holdout", share), samples, rows, [draw], groups)
-        if np.isin(samples.labels[job.test], samples.labels[job.train]).all():
-            return replace(job, seed=seed)
-    return Job(seed, "all", rows, rows[:0], len(rows))

@@ -152,11 +152,14 @@ def official_rows(samples: Samples, rows: np.ndarray) -> tuple[np.ndarray, np.nd
     """Return the training and test rows."""
     if not has_official_split(samples):
         raise UserError(f"{samples.name} has no official split", "Choose another --split.")
-    trained = np.array([samples.rows[row].split == "train" for row in rows], bool)
-    return rows[trained], rows[is_official_test(samples, rows)]
+    return rows_of_part(samples, rows, "train"), rows[is_official_test(samples, rows)]
 
 
 def is_official_test(samples: Samples, rows: np.ndarray) -> np.ndarray:
     """Mark the test part among `rows`. Without one, the validation part is the test."""
-    parts = np.array([sample.split for sample in samples])[rows]
-    return parts == ("test" if "test" in parts else "validation")
+    parts = np.array([sample.split for sample in samples])
+    return parts[rows] == ("test" if "test" in parts else "validation")
+
+
+def rows_of_part(samples: Samples, rows: np.ndarray, part: str) -> np.ndarray:
+    return rows[np.array([samples.rows[row].split == part for row in rows], bool)]

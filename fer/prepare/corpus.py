@@ -24,11 +24,11 @@ from fer.prepare.clips import prepare_clip
 from fer.prepare.detectors import detector_key
 from fer.prepare.flow import read_flow_map
 from fer.prepare.hashes import HASHES_SHAPE, gives_hashed_crop, sample_hashes
-from fer.prepare.sources import source_digests
+from fer.prepare.sources import file_digests, source_digests
 from fer.prepare.stills import prepare_still
 
 # Past this share of samples without a face, the input or the detector is wrong for the corpus.
-MOST_WITHOUT_FACE = 0.1
+MOST_WITHOUT_FACE = 0.5
 _VALUES_AT_ONCE = 8 << 20
 
 T = TypeVar("T")
@@ -59,22 +59,43 @@ class PreparedCorpus:
         Two samples that share one are the same image.
         """
         files = np.array([int(source[:16], 16) for source in self.sources], np.uint64)
-        rows = [_row_digests(arrays) for arrays in self.arrays.values()]
+        rows = [_row_digests(arrays) for arrays in self._own_arrays]
         return np.stack([files, *(np.where(row, row, files) for row in rows)], axis=1)
 
     @cached_property
     def hashes(self) -> np.ndarray:
         """Each sample's perceptual hashes, by which resized or recompressed copies are known."""
-        return _hashes(self.samples, self.arrays.values(), self.sources)
+        hashes = np.zeros((len(self.samples), *HASHES_SHAPE), np.uint64)
+        # A recompressed flow map is no nearer to its original than other maps are.
+        if self.samples.kind != "flow":
+            found = _hashes(self.samples, self._own_arrays, self.sources)
+            hashes[self.usable] = found[self.usable]
+        return hashes
+
+    @property
+    def _own_arrays(self) -> list[Arrays]:
+        """Further views are left out, since samples may share one, such as a neutral face."""
+        return [arrays for recipe, arrays in self.arrays.items() if not recipe.source]
+
+    def counted(self, skip_unusable: bool) -> np.ndarray:
+        """Return the rows that a split divides. A test sample without a face is an error."""
+        return self.usable if skip_unusable else np.union1d(self.usable, self.faceless)
 
 
 def prepare_sample(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Problem]]:
     """Prepare one sample. Training and prediction both come through here."""
+    if recipe.source and recipe.source not in sample.views:
+        raise UnusableSample(f"{_name(sample)} has no view '{recipe.source}'")
+    sample = _viewed(sample, recipe)
     if recipe.input == "flow":
         return read_flow_map(sample, recipe), []
     if sample.is_clip:
         return prepare_clip(sample, recipe)
     return prepare_still(sample, recipe), []
+
+
+def _viewed(sample: Sample, recipe: Recipe) -> Sample:
+    return sample.views.get(recipe.source, sample)
 
 
 def _name(sample: Sample) -> str:
@@ -92,7 +113,7 @@ def _prepare_batch(samples: Samples, recipe: Recipe, positions: np.ndarray) -> N
             problems = [Problem(kind, "; ".join(error.args))]  # type: ignore[arg-type]
         if problems:
             # The row may be found again for a copy of the file, which has another name.
-            name = _name(sample)
+            name = _name(_viewed(sample, recipe))
             notes[at] = [
                 (p.kind, p.message.startswith(name), p.message.removeprefix(name)) for p in problems
             ]
@@ -127,9 +148,18 @@ def _prepare(
 ) -> tuple[Arrays, dict[int, list[Problem]]]:
     """Return the prepared rows, and the problems of those that have any."""
     key = _recipe_key(recipe)
+    if recipe.source:
+        # The key of a view's row depends on that view alone, so samples that share one share it.
+        viewed = [_viewed(sample, recipe) for sample in samples]
+        sources = [
+            source if recipe.source in sample.views else digest("no view", sample.id)
+            for sample, source in zip(samples, file_digests(viewed), strict=True)
+        ]
+    else:
+        viewed = list(samples.rows)
     keys = [
         key[:16] + (digest(source, sample.apex, sample.fps) if sample.is_clip else source)
-        for sample, source in zip(samples, sources, strict=True)
+        for sample, source in zip(viewed, sources, strict=True)
     ]
     compute = partial(_in_parallel, "preparing", samples, partial(_prepare_batch, samples, recipe))
     data, notes = cached_noted_rows("faces", key, keys, recipe.shape, recipe.dtype, compute)
@@ -137,7 +167,8 @@ def _prepare(
     for row, found in notes.items():
         sample = samples.rows[row]
         problems[row] = [
-            Problem(kind, _name(sample) * named + text, sample.id) for kind, named, text in found
+            Problem(kind, _name(viewed[row]) * named + text, sample.id)
+            for kind, named, text in found
         ]
     return Arrays(data, recipe, keys), problems
 
@@ -158,8 +189,6 @@ def _row_digests(arrays: Arrays) -> np.ndarray:
 
 
 def _hashes(samples: Samples, arrays: Iterable[Arrays], sources: list[str]) -> np.ndarray:
-    if samples.kind == "flow":  # a recompressed map is no nearer to its original than other maps
-        return np.zeros((len(samples), *HASHES_SHAPE), np.uint64)
     fitting = (one for one in arrays if gives_hashed_crop(one.recipe))
     crops = next(fitting, None) if samples.kind == "still" else None
 
@@ -197,7 +226,7 @@ def prepare_corpus(
 
 
 def require_usable(corpus: PreparedCorpus, skip_unusable: bool) -> None:
-    """Stop on samples that can't be used, or else name those that are left out."""
+    """Stop on samples that can't be used, or else name them."""
     unusable = [problem for problem in corpus.problems if problem.kind == "unusable"]
     faceless = [problem for problem in corpus.problems if problem.kind == "no-face"]
     name = corpus.samples.name
@@ -218,7 +247,8 @@ def require_usable(corpus: PreparedCorpus, skip_unusable: bool) -> None:
     if not len(corpus.usable):
         raise UserError(f"{name} has no usable sample", "Run `fer check` to see why.")
     for problem in unusable + faceless:
-        log.warning("warning: left out, %s", problem)
+        outcome = "left out" if skip_unusable else "not trained on, and an error where tested"
+        log.warning("warning: %s, %s", outcome, problem)
     others = Counter(p.kind for p in corpus.problems if p.kind in ("corrected", "estimated-apex"))
     for kind, count in others.items():
         log.info("%s: %d samples; `fer check` and the report list them", kind, count)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -57,20 +57,20 @@ def _content(sample: Sample) -> str:
     return content.hexdigest()[:32]
 
 
-def _remembered_contents(samples: Samples) -> list[str]:
+def _remembered_contents(samples: Sequence[Sample]) -> list[str]:
     def read(positions: np.ndarray) -> np.ndarray:
-        return np.array([_content(samples.rows[at]) for at in positions], "S32")
+        return np.array([_content(samples[at]) for at in positions], "S32")
 
     def compute(positions: np.ndarray) -> Iterator[np.ndarray]:
-        size, threads = (8, cpu_count()) if samples.kind == "clip" else (1024, 1)
+        size, threads = (8, cpu_count()) if samples[0].is_clip else (1024, 1)
         return map_ahead(read, batches(positions, size), threads)
 
     stamps = [_stamp(sample) for sample in samples]
     return cached_rows("digests", "files", stamps, (), "S32", compute)[:].astype(str).tolist()
 
 
-def source_digests(samples: Samples) -> list[str]:
-    """Return a digest of each sample's content. Files are read again only after they change."""
+def file_digests(samples: Sequence[Sample]) -> list[str]:
+    """Return a digest of each sample's own files, which are read again only after they change."""
     if all(sample.encoded is not None for sample in samples):
         contents = [_content(sample) for sample in samples]
     else:
@@ -78,4 +78,15 @@ def source_digests(samples: Samples) -> list[str]:
     return [
         digest(content, sample.onset, sample.offset) if sample.is_clip else content
         for sample, content in zip(samples, contents, strict=True)
+    ]
+
+
+def source_digests(samples: Samples) -> list[str]:
+    """Return a digest of everything that each sample reads: its own files and its views'."""
+    views = iter(file_digests([view for sample in samples for view in sample.views.values()]))
+    return [
+        digest(own, {name: (next(views), v.apex, v.fps) for name, v in sample.views.items()})
+        if sample.views
+        else own
+        for sample, own in zip(samples, file_digests(samples.rows), strict=True)
     ]

@@ -10,13 +10,15 @@ from lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from fer.core.arrays import RowArray
 from fer.core.errors import UserError, unknown
 from fer.core.recipe import Recipe
 from fer.core.samples import Input
 from fer.datasets.catalog import read
 from fer.evaluation.duplicates import same_image_groups
-from fer.evaluation.jobs import Job, plan_jobs, validation_job
-from fer.evaluation.splits import Scheme
+from fer.evaluation.jobs import NO_ROWS, Job, plan_jobs
+from fer.evaluation.splits import Scheme, rows_of_part
+from fer.evaluation.validation import Validation
 from fer.features.base import as_tensor, to_channels_first
 from fer.prepare.corpus import PreparedCorpus, prepare_corpus, require_usable
 
@@ -24,7 +26,7 @@ from fer.prepare.corpus import PreparedCorpus, prepare_corpus, require_usable
 class Rows(Dataset[tuple[Tensor, int]]):
     """(channels-first input, class index) for some rows of a prepared corpus."""
 
-    def __init__(self, data: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> None:
+    def __init__(self, data: RowArray, labels: np.ndarray, rows: np.ndarray) -> None:
         self.data, self.labels, self.rows = data, labels, rows
 
     def __len__(self) -> int:
@@ -37,6 +39,8 @@ class Rows(Dataset[tuple[Tensor, int]]):
 
 class CorpusDataModule(LightningDataModule):
     """One fold of any dataset. Validation subjects come from the fold's training subjects.
+
+    Under an official split that has both a validation and a test part, it validates on the former.
 
     Args:
         fold: A position in `folds`, or a name from it, such as a subject id under LOSO.
@@ -71,6 +75,7 @@ class CorpusDataModule(LightningDataModule):
         self.scheme, self.fold, self.seed = Scheme.parse(split, self.samples), fold, seed
         self.validation, self.skip_unusable = validation, skip_unusable
         self.batch_size, self.num_workers = batch_size, num_workers
+        self.seen_by_base = NO_ROWS  # `fer.lightning_module` fills it, to keep them from validation
 
     @cached_property
     def corpus(self) -> PreparedCorpus:
@@ -80,11 +85,12 @@ class CorpusDataModule(LightningDataModule):
 
     @cached_property
     def _groups(self) -> np.ndarray:
-        return same_image_groups(self.corpus.digests)
+        return same_image_groups(self.corpus)
 
     @cached_property
     def _jobs(self) -> dict[str, Job]:
-        jobs = plan_jobs(self.scheme, self.samples, self.corpus.usable, [self.seed], self._groups)
+        rows, faceless = self.corpus.counted(self.skip_unusable), self.corpus.faceless
+        jobs = plan_jobs(self.scheme, self.samples, rows, [self.seed], self._groups, faceless)
         return {job.name: job for job in jobs}
 
     @property
@@ -93,7 +99,7 @@ class CorpusDataModule(LightningDataModule):
 
     @property
     def job(self) -> Job:
-        """The chosen fold; its training rows include those of validation."""
+        """The chosen fold; its training rows include any that are drawn for validation."""
         if isinstance(self.fold, str) and self.fold in self._jobs:
             return self._jobs[self.fold]
         if isinstance(self.fold, str) or not 0 <= self.fold < len(self._jobs):
@@ -102,10 +108,14 @@ class CorpusDataModule(LightningDataModule):
 
     @property
     def inner_job(self) -> Job:
-        """The fold's training rows, divided into training and validation."""
-        return validation_job(
-            self.samples, self.job.train, self.validation, self.seed, self._groups
-        )
+        """The fold's rows for training and for validation."""
+        job, corpus = self.job, self.corpus
+        plan = Validation(self.samples, self._groups, corpus.faceless, self.seen_by_base)
+        if self.scheme.kind == "official" and self.validation:
+            own = np.setdiff1d(rows_of_part(self.samples, corpus.usable, "validation"), job.test)
+            if len(own):
+                return plan.official(job.train, own, self.seed)
+        return plan.drawn(job.train, self.validation, self.seed)
 
     def prepare_data(self) -> None:
         _ = self.corpus
@@ -127,10 +137,16 @@ class CorpusDataModule(LightningDataModule):
         return self._loader(rows) if len(rows := self.inner_job.test) else []
 
     def test_dataloader(self) -> DataLoader[tuple[Tensor, int]]:
+        if len(faceless := self.job.unanswered):
+            raise UserError(
+                f"no face was found in {len(faceless)} of this fold's test samples, such as "
+                f"{self.samples.rows[faceless[0]].id}, and a Trainer can't count them as errors",
+                "Score the fold with fer.evaluate, or pass skip_unusable=True to leave them out.",
+            )
         return self._loader(self.job.test)
 
     def predict_dataloader(self) -> DataLoader[tuple[Tensor, int]]:
-        return self.test_dataloader()
+        return self._loader(self.job.test)
 
 
 class _Named(CorpusDataModule):

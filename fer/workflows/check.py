@@ -65,7 +65,7 @@ def check(
     problems = list(samples.problems)
     if not quick and len(samples):
         corpus = prepare_corpus(samples, [recipe])
-        groups = same_image_groups(corpus.digests)
+        groups = same_image_groups(corpus)
         problems = corpus.problems + find_duplicates(samples, groups, corpus.usable)
     one_corpus = len({sample.dataset for sample in samples}) == 1
     by_subject: dict[str, Counter[str]] = {}

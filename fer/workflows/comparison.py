@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from fer.core.cache import digest
-from fer.core.errors import unknown
+from fer.core.errors import UserError, unknown
 from fer.core.method import Method, Task
 from fer.core.progress import log
 from fer.core.run import Run, RunInfo
@@ -19,7 +19,7 @@ from fer.core.samples import Problem, Samples
 from fer.core.settings import Document
 from fer.core.version import __version__
 from fer.evaluation.duplicates import find_duplicates, same_image_groups
-from fer.evaluation.jobs import Annotations, Job, plan_jobs
+from fer.evaluation.jobs import NO_ROWS, Annotations, Job, plan_jobs
 from fer.evaluation.loop import Outcome, run_method, stored_outcome
 from fer.evaluation.metrics import summarise
 from fer.evaluation.pool import WorkerPool
@@ -34,6 +34,7 @@ from fer.methods.stored import Finished, StoredModel, portable
 from fer.methods.transfer import open_model
 from fer.prepare.corpus import prepare_corpus, require_usable
 from fer.reporting.page import write_report
+from fer.workflows.caveats import caveats
 from fer.workflows.experiment import Experiment
 from fer.workflows.provenance import recipes_to_recognise, refuse_seen
 from fer.workflows.run_folder import RunFolder
@@ -49,6 +50,7 @@ class Comparison:
         self.split = None if experiment.split is None else str(experiment.split)
         self.device = resolve_device(experiment.device)
         self.classes, self.problems = samples.classes, list[Problem]()
+        self.caveats: list[str] = []
         self.documents: dict[str, Document]
         self.methods: dict[str, Method]
         if experiment.model:
@@ -67,8 +69,14 @@ class Comparison:
         recipes += recipes_to_recognise(self.trained_models.values(), samples)
         self.corpus = prepare_corpus(samples, recipes, sources)
         require_usable(self.corpus, experiment.skip_unusable)
-        self.groups = same_image_groups(self.corpus.digests)
-        self.scheme, self.jobs = self._plan()
+        self.rows = self.corpus.counted(experiment.skip_unusable)
+        self.groups = same_image_groups(self.corpus)
+        self.scheme, self.folds = self._plan()
+        self.jobs = [job for job in self.folds if len(job.test)]
+        if not self.jobs:
+            raise UserError(
+                f"{samples.name} has no test sample with a face", "Run `fer check` to see why."
+            )
         self._audit()
 
     def _open_finished(self, model: str) -> None:
@@ -85,35 +93,38 @@ class Comparison:
         if finished.unknown:
             lacking = ", ".join(finished.unknown)
             self._warn(f"the model lacks the classes {lacking}; their samples count as errors")
+            self.caveats.append(
+                f"The model lacks the classes {lacking}, whose samples count as errors."
+            )
 
     def _warn(self, message: str) -> None:
         log.warning("warning: %s", message)
         self.problems.append(Problem("note", message))
 
     def _plan(self) -> tuple[Scheme, list[Job]]:
-        experiment, samples, rows = self.experiment, self.samples, self.corpus.usable
-        split = self.split
+        experiment, samples, rows = self.experiment, self.samples, self.rows
+        split, faceless = self.split, self.corpus.faceless
         if experiment.model and split in (None, "official"):
             if split or has_official_split(samples):
                 tested, scheme = official_rows(samples, rows)[1], Scheme("official")
             else:
                 tested, scheme = rows, Scheme("none")
-            return scheme, [Job(0, "test", rows[:0], tested, 0)]
+            return scheme, [Job(0, "test", rows[:0], tested, 0).without_faces(faceless)]
         if not experiment.model:
-            samples.require_learnable(rows)
+            samples.require_learnable(self.corpus.usable)
         scheme = Scheme.parse(split, samples)
-        return scheme, plan_jobs(scheme, samples, rows, experiment.seed_list, self.groups)
+        seeds = experiment.seed_list
+        return scheme, plan_jobs(scheme, samples, rows, seeds, self.groups, faceless)
 
     def _audit(self) -> None:
         """Refuse models that saw test data, and note what else bears on the scores."""
         samples, rows = self.samples, self.corpus.usable
         tested = np.unique(np.concatenate([job.test for job in self.jobs]))
-        self.copies = tested[:0]
-        if self.scheme.kind == "official":
-            trained = official_rows(samples, rows)[0]
-            self.copies = tested[np.isin(self.groups[tested], self.groups[trained])]
+        trained = official_rows(samples, rows)[0] if self.scheme.kind == "official" else NO_ROWS
+        self.copies = tested[np.isin(self.groups[tested], self.groups[trained])]
         for name, model in self.trained_models.items():
-            refuse_seen(model, name, self.corpus, tested, self.copies)
+            excused = refuse_seen(model, name, self.corpus, tested, trained)
+            self.copies = np.union1d(self.copies, excused)
         duplicates = find_duplicates(samples, self.groups, rows)
         self.problems += duplicates
         if len(self.copies):
@@ -140,6 +151,11 @@ class Comparison:
         with folder.lock():
             stored = {n: stored_outcome(m, self.jobs, stores[n]) for n, m in self.methods.items()}
             outcomes = {name: outcome for name, outcome in stored.items() if outcome}
+            if len(outcomes) < len(stored) and place["shard"][1] == 1:
+                raise UserError(
+                    f"finished folds were removed from {folder.path} while the run was going",
+                    "Repeat the command to do them again.",
+                )
             if len(outcomes) < len(stored):
                 log.info("this shard is done; the last one to finish writes the results")
                 return None
@@ -151,13 +167,13 @@ class Comparison:
 
     def _assemble(self, path: Path, samples_key: str, outcomes: dict[str, Outcome]) -> Run:
         samples, jobs, classes = self.samples, self.jobs, list(self.classes)
-        predictions = predictions_table(samples, classes, jobs, outcomes)
+        predictions = predictions_table(samples, classes, self.folds, outcomes)
         metrics = summarise(predictions, classes)
         copies = predictions["sample"].isin([samples.rows[row].id for row in self.copies])
         if copies.any():
             for name, scores in summarise(predictions[~copies], classes).items():
                 metrics[name]["without_duplicates"] = scores
-        used = np.unique(np.concatenate([rows for job in jobs for rows in (job.train, job.test)]))
+        used = np.unique(np.concatenate([rows for j in self.folds for rows in (j.train, j.tested)]))
         info = RunInfo(
             dataset=samples.name,
             protocol=samples.protocol,
@@ -168,8 +184,8 @@ class Comparison:
             classes=classes,
             samples=len(used),
             subjects=len(set(samples.people[used].tolist()) - {""}),
-            samples_key=digest(samples_key, sorted(samples.rows[r].id for r in self.corpus.usable)),
-            seeds=sorted({job.seed for job in jobs}),
+            samples_key=digest(samples_key, sorted(samples.rows[r].id for r in self.rows)),
+            seeds=sorted({job.seed for job in self.folds}),
             device=self.device,
             command=shlex.join(["fer", "evaluate", "--config", str(path / "config.yaml")]),
             versions={
@@ -178,13 +194,18 @@ class Comparison:
                 "opencv": cv2.__version__,
             }
             | {name: version(name) for name in _LIBRARIES},
-            folds=fold_infos(samples, jobs),
+            folds=fold_infos(samples, self.folds),
             methods={
-                n: method_info(portable(self.documents[n]), jobs, outcomes[n]) for n in outcomes
+                n: method_info(portable(self.documents[n]), jobs, outcomes[n], method.random)
+                for n, method in self.methods.items()
             },
             problems=self.corpus.problems + self.problems,
+            caveats=caveats(self.corpus, self.folds, self.experiment.skip_unusable) + self.caveats,
         )
         if not self.experiment.explain:
             return Run(path, info, predictions, metrics)
-        found = explanations(outcomes, jobs, samples.labels, len(classes))
-        return Run(path, info, predictions, metrics, *found)
+        occlusion, attention = explanations(outcomes, jobs, samples.labels, len(classes))
+        # The probes saw only the samples that have a face.
+        answered = (predictions["predicted"] != "").groupby(predictions["seed"]).mean()
+        occlusion["accuracy"] *= occlusion["seed"].map(answered)
+        return Run(path, info, predictions, metrics, occlusion, attention)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fer.core.modelfile import ModelInfo
+from fer.core.modelfile import ModelFile, ModelInfo
 from fer.core.recipe import Recipe
 from fer.core.settings import Document
 from fer.core.version import __version__
@@ -13,7 +13,12 @@ from fer.methods.documents import leaves
 from fer.methods.stored import portable, portable_detector
 from fer.methods.transfer import open_model
 from fer.prepare.corpus import PreparedCorpus
-from fer.workflows.provenance import seen_digests
+from fer.workflows.provenance import seen_record
+
+
+def base_models(document: Document) -> list[ModelFile]:
+    """Return the trained models that a method starts from, or uses as features."""
+    return [open_model(leaf["from"]) for leaf in leaves(document) if "from" in leaf]
 
 
 def describe(
@@ -25,9 +30,9 @@ def describe(
     licence: str = "",
     **training: Any,
 ) -> tuple[ModelInfo, np.ndarray]:
-    """Return a model's description and the digests of all that it saw, through its bases too."""
+    """Return a model's description and the record of all that it saw, through its bases too."""
     samples = corpus.samples
-    bases = [open_model(leaf["from"]) for leaf in leaves(document) if "from" in leaf]
+    bases = base_models(document)
     subjects = set(samples.people[rows].tolist()).union(*(b.info.training_subjects for b in bases))
     terms = [licence or f"The terms of its training data, {samples.name}, apply."]
     terms += [f"It builds on a model under these terms: {base.info.licence}" for base in bases]
@@ -52,4 +57,4 @@ def describe(
             **training,
         },
     )
-    return info, np.unique(np.concatenate([seen_digests(corpus, rows), *(b.seen for b in bases)]))
+    return info, seen_record(corpus, rows, bases)

@@ -59,16 +59,15 @@ def evaluate(
     schemes = [str(Scheme.parse(split, samples)) for split in experiment.split]
     key = experiment_key(experiment, samples, samples_key(samples, sources))
     folder = folder or default_folder(samples.name, list(experiment.documents(samples.kind)), key)
-    whole = RunFolder(folder, key)
-    whole.claim(overwrite)
-    runs = []
-    for split in schemes:
-        part = experiment.model_copy(update={"split": split})
-        runs.append(_one_run(part, samples, sources, folder / safe_name(split), overwrite, place))
-    if None in runs:
-        return None
-    write_text(folder / "config.yaml", experiment.as_yaml(samples.kind))
-    write_report([run for run in runs if run], folder / "report.html")
+    with RunFolder(folder, key).claim(overwrite):
+        runs = []
+        for split in schemes:
+            part, inner = experiment.model_copy(update={"split": split}), folder / safe_name(split)
+            runs.append(_one_run(part, samples, sources, inner, overwrite, place))
+        if None in runs:
+            return None
+        write_text(folder / "config.yaml", experiment.as_yaml(samples.kind))
+        write_report([run for run in runs if run], folder / "report.html")
     return runs
 
 
@@ -94,9 +93,9 @@ def _one_run(
 
     folder.refuse_if_taken(overwrite)
     comparison = Comparison(experiment, samples, sources)
-    folder.claim(overwrite)
-    write_text(folder.path / "config.yaml", experiment.as_yaml(samples.kind))
-    return comparison.run(folder, contents, **place)
+    with folder.claim(overwrite):
+        write_text(folder.path / "config.yaml", experiment.as_yaml(samples.kind))
+        return comparison.run(folder, contents, **place)
 
 
 def _spotting(experiment: Experiment, out: Path | None, overwrite: bool) -> Any:

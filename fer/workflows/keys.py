@@ -1,8 +1,7 @@
 """Keys that tell whether stored work belongs to this experiment."""
 
-from fer.core.cache import digest
+from fer.core.cache import code_version, digest
 from fer.core.samples import Samples
-from fer.core.version import __version__
 from fer.methods.fingerprint import fingerprint
 from fer.workflows.experiment import Experiment
 
@@ -27,8 +26,8 @@ def experiment_key(experiment: Experiment, samples: Samples, contents: str) -> s
         {} if experiment.model and not experiment.methods else experiment.documents(samples.kind)
     )
     return digest(
-        __version__,
+        code_version(),
         fingerprint([settings, experiment.set, *documents.items()]),
         (samples.protocol, samples.input, samples.classes, contents),
-        [(s.id, s.dataset, s.split, s.apex, s.fps, s.votes) for s in samples],
+        [(s.id, s.dataset, s.split, s.fold, s.apex, s.fps, s.votes) for s in samples],
     )

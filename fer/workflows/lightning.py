@@ -7,7 +7,7 @@ import numpy as np
 
 from fer.core.errors import UserError
 from fer.core.method import Task
-from fer.evaluation.jobs import Annotations
+from fer.evaluation.jobs import NO_ROWS, Annotations
 from fer.methods.catalog import build_method, configure
 from fer.methods.documents import documents_of, with_absolute_files
 from fer.methods.network import NetworkMethod
@@ -16,7 +16,7 @@ from fer.methods.transfer import open_model
 from fer.training.datamodules import CorpusDataModule
 from fer.training.module import ExpressionModule
 from fer.workflows.describe import describe
-from fer.workflows.provenance import refuse_seen
+from fer.workflows.provenance import possibly_seen, refuse_seen
 
 
 def lightning_module(
@@ -40,7 +40,10 @@ def lightning_module(
     if built.settings.albumentations:
         raise UserError("albumentations runs in fer.train and fer.evaluate, not in a datamodule")
     if "from" in document:
-        refuse_seen(open_model(document["from"]), document["from"], corpus, data.job.test)
+        base, job = open_model(document["from"]), data.job
+        official = job.train if data.scheme.kind == "official" else NO_ROWS
+        refuse_seen(base, document["from"], corpus, job.test, official)
+        data.seen_by_base = np.union1d(data.seen_by_base, possibly_seen([base], corpus))
     inputs = NetworkInputs(corpus.arrays[data.recipe].data)
     fold = Annotations.of(samples).fold(data.inner_job)
     counts = np.bincount(fold.labels, minlength=len(samples.classes))

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from fer.core.cache import digest, read_checked, write_checked
 from fer.core.errors import UserError
+from fer.core.leases import Lease, in_use
 from fer.methods.fingerprint import file_digest
 
 _RESULTS = ("predictions.csv", "metrics.json", "run.json", "occlusion.csv", "attention.json")
@@ -54,18 +55,28 @@ class RunFolder:
     def _owners(self) -> list[Path]:
         return list(self._folds.glob("[0-9a-f]" * len(self.key)))
 
-    def claim(self, overwrite: bool) -> None:
-        """Take the folder. An unfinished run of the same experiment carries on in any case."""
+    def claim(self, overwrite: bool) -> Lease:
+        """Take the folder. An unfinished run of the same experiment carries on in any case.
+
+        Returns:
+            What to hold while working, in a `with` block, so that no other run erases the folder.
+        """
         self.refuse_if_taken(overwrite)
         self._folds.mkdir(parents=True, exist_ok=True)
         with self.lock():
             self.refuse_if_taken(overwrite)
             if overwrite and (self._owners() != [self._folds / self.key] or self.is_finished()):
+                if in_use(self._folds):
+                    raise UserError(
+                        f"another run is still working in {self.path}",
+                        "Let it finish or stop it, or choose another folder with --out.",
+                    )
                 for name in _OUTPUTS:
                     (self.path / name).unlink(missing_ok=True)
                 for old in self._owners():
                     shutil.rmtree(old)
             (self._folds / self.key).mkdir(exist_ok=True)
+            return Lease(self._folds)
 
     def store(self, method: str, device: str) -> Path:
         """Return where a method's folds go. Each kind of device has its own."""

@@ -11,20 +11,21 @@ from fer.core.files import refuse_existing
 from fer.core.method import Fold, Model, Task
 from fer.core.modelfile import ModelFile, ModelInfo
 from fer.core.progress import log
-from fer.core.samples import Samples
 from fer.evaluation.duplicates import same_image_groups
-from fer.evaluation.jobs import Annotations, Job, plan_jobs, validation_job
-from fer.evaluation.metrics import confusion, scores
-from fer.evaluation.splits import Scheme, is_official_test
+from fer.evaluation.jobs import Annotations, Job
+from fer.evaluation.metrics import NO_ANSWER, confusion, scores
+from fer.evaluation.splits import Scheme, rows_of_part
+from fer.evaluation.validation import Validation
 from fer.methods.catalog import build_method, configure
 from fer.methods.devices import gpu_count, resolve_device
 from fer.methods.network import NetworkMethod
 from fer.methods.network_model import NetworkInputs, NetworkModel
 from fer.prepare.corpus import PreparedCorpus, prepare_corpus, require_usable
 from fer.prepare.sources import source_digests
-from fer.workflows.describe import describe
+from fer.workflows.describe import base_models, describe
 from fer.workflows.experiment import Experiment
 from fer.workflows.keys import experiment_key, samples_key
+from fer.workflows.provenance import possibly_seen, recipes_to_recognise
 
 
 def train(
@@ -38,7 +39,8 @@ def train(
     """Train, or carry on training, and return the path of the model file.
 
     An official test part is never trained on. A network keeps the weights that were validated; any
-    other method is cheap, so it is then fitted again on everything.
+    other method is cheap, so it is then fitted again on everything. Validation uses only
+    people and images that neither this model nor one that it starts from was trained on.
 
     Args:
         options: Those of `Experiment`, such as `method`, `seed`, `validation`, `settings` and
@@ -59,11 +61,13 @@ def train(
         name, document, Task(samples.kind, samples.input, samples.classes, device)
     )
     sources = source_digests(samples)
-    corpus = prepare_corpus(samples, method.recipes, sources)
+    bases = base_models(document)
+    recipes = [*method.recipes, *recipes_to_recognise(bases, samples)]
+    corpus = prepare_corpus(samples, recipes, sources)
     require_usable(corpus, experiment.skip_unusable)
     out.parent.mkdir(parents=True, exist_ok=True)
 
-    job, whole = _plan(experiment, corpus)
+    job, whole = _plan(experiment, corpus, possibly_seen(bases, corpus))
     samples.require_learnable(job.train)
     annotations, inputs = Annotations.of(samples), method.encode(corpus.arrays)
     fold = annotations.fold(job)
@@ -83,8 +87,9 @@ def train(
     model.require_shareable(name, experiment.allow_training_data)
     if len(job.test):
         predicted = model.scores(inputs, job.test).argmax(1)
-        found = scores(confusion(samples.labels[job.test], predicted, len(samples.classes)))
-        info.training["validation"] = {"samples": len(job.test)} | {
+        predicted = np.append(predicted, np.full(len(job.unanswered), NO_ANSWER))
+        found = scores(confusion(samples.labels[job.tested], predicted, len(samples.classes)))
+        info.training["validation"] = {"samples": len(job.tested)} | {
             metric: float(value) for metric, value in found.items()
         }
         if not isinstance(method, NetworkMethod):
@@ -94,42 +99,47 @@ def train(
     return out
 
 
-def _plan(experiment: Experiment, corpus: PreparedCorpus) -> tuple[Job, np.ndarray]:
-    """Return the training and validation rows, and all the rows that the model may see."""
-    samples, groups = corpus.samples, same_image_groups(corpus.digests)
-    rows = _without_official_test(samples, corpus.usable)
-    parts = np.array([samples.rows[row].split for row in rows])
+def _plan(
+    experiment: Experiment, corpus: PreparedCorpus, seen: np.ndarray
+) -> tuple[Job, np.ndarray]:
+    """Return the training and validation rows, and all the rows that the model may see.
+
+    Args:
+        seen: The rows that a base model was trained on.
+    """
+    samples, seed = corpus.samples, experiment.seed
+    plan = Validation(samples, same_image_groups(corpus), corpus.faceless, seen)
+    rows = corpus.counted(experiment.skip_unusable)
+    tested, held = (rows_of_part(samples, rows, part) for part in ("test", "validation"))
+    if len(tested):
+        log.info("the %d samples of the official test part are left out", len(tested))
+    rows = np.setdiff1d(rows, tested)
+    train = np.setdiff1d(rows, held)
+    if not len(np.intersect1d(train, corpus.usable)):
+        raise UserError(f"{samples.name} has no training part", "Add samples to train on.")
+    if not any(sample.split == "test" for sample in samples) and experiment.validation:
+        rows = train  # `fer evaluate` will test on the validation part
     if experiment.split not in (None, "official"):
         scheme = Scheme.parse(str(experiment.split), samples)
-        job = plan_jobs(scheme, samples, rows, [experiment.seed], groups)[0]
-        how = f"the first fold of {scheme}"
-    elif "validation" in parts and experiment.validation:
-        train, held = rows[parts != "validation"], rows[parts == "validation"]
-        job, how = Job(experiment.seed, "official", train, held, len(train)), "the official part"
+        job, how = plan.first_fold(scheme, rows, seed), f"the first fold of {scheme}"
+    elif len(held) and experiment.validation:
+        job, how = plan.official(train, held, seed), "the official part"
+        if repeated := len(held) - len(job.tested):
+            how += f", less {repeated} whose image or person is trained on"
     else:
-        job = validation_job(samples, rows, experiment.validation, experiment.seed, groups)
-        how = (
-            "whole subjects"
-            if samples.has_subjects
-            else "a stratified part, for want of subject ids"
-        )
+        job, how = plan.drawn(rows, experiment.validation, seed), "whole subjects"
+        if not samples.has_subjects:
+            how = "a stratified part, for want of subject ids"
+    if len(seen):
+        log.info("the base model saw %d of these samples, so they can't validate", len(seen))
     log.info(
         "training on %d samples; %s",
         len(job.train),
-        f"validating on {len(job.test)} ({how})"
+        f"validating on {len(job.tested)} ({how})"
         if len(job.test)
         else "none is left to validate on",
     )
-    return job, rows
-
-
-def _without_official_test(samples: Samples, rows: np.ndarray) -> np.ndarray:
-    tested = is_official_test(samples, rows)
-    if tested.all():
-        raise UserError(f"{samples.name} has only a test part", "Add samples to train on.")
-    if tested.any():
-        log.info("the %d samples of the official test part are left out", tested.sum())
-    return rows[~tested]
+    return job, np.intersect1d(rows, corpus.usable)
 
 
 def _fit_network(

@@ -8,7 +8,6 @@ from sklearn import metrics
 from fer import UserError
 from fer.core.samples import Sample, Samples
 from fer.core.targets import Classes
-from fer.evaluation.duplicates import same_image_groups
 from fer.evaluation.metrics import summarise
 from fer.evaluation.splits import Scheme, Split
 
@@ -82,11 +81,6 @@ def test_a_split_cannot_be_built_with_a_subject_on_two_sides():
 def test_impossible_splits_are_explained(text, subjects, message):
     with pytest.raises(UserError, match=message):
         splits(text, corpus(subjects=subjects))
-
-
-def test_copies_are_grouped_through_any_shared_digest():
-    digests = np.array([[1, 10], [2, 20], [3, 20], [3, 30], [4, 40]], np.uint64)
-    assert same_image_groups(digests).tolist() == [0, 1, 1, 1, 4]
 
 
 def test_pooled_scores_equal_scikit_learns():
