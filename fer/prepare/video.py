@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import av
 
 Index = tuple[int, list[tuple[int, int]]]
-_converters = threading.local()
+_threads = threading.local()
 _USUAL_DELAY = 100  # milliseconds; how browsers show a frame of an animation that gives no delay
 
 
@@ -57,7 +57,7 @@ class Display:
         from av.video.reformatter import VideoReformatter
 
         # Setting up a converter costs ten times the conversion, so each thread keeps its own.
-        converter = vars(_converters).setdefault(pixel_format, VideoReformatter())
+        converter = vars(_threads).setdefault(pixel_format, VideoReformatter())
         width = max(round(frame.width * self.pixel_aspect), 1)
         pixels = converter.reformat(frame, width, format=pixel_format, threads=1).to_ndarray()
         pixels = pixels.swapaxes(0, 1) if self.transposed else pixels
@@ -160,6 +160,11 @@ class Animation:
             raise UnusableSample(f"{self.path} is damaged: {error}", "Copy it again.") from None
 
 
+def _version(path: Path) -> object:
+    stat = path.stat()
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 @lru_cache(16)  # many clips may be cut from one long video
 def _index(path: Path, version: object) -> Index:
     """Return the frame count, and the (frame, packet) numbers from which decoding may start."""
@@ -206,8 +211,7 @@ class VideoFile:
 
     @property
     def _index(self) -> Index:
-        stat = self.path.stat()
-        return _index(self.path.absolute(), (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+        return _index(self.path.absolute(), _version(self.path))
 
     def __iter__(self) -> Iterator[Frame]:
         return self._frames(0, 0)
@@ -290,3 +294,21 @@ def open_video(path: Path, fps: float | None = None) -> Video:
     if path.is_dir():
         return FrameFolder(path, fps)
     return Animation(path, fps) if is_animation(path) else VideoFile(path, fps)
+
+
+def read_frame(path: Path, number: int) -> np.ndarray:
+    """Return one frame of a video file as RGB, for a corpus whose stills are frames.
+
+    Each thread keeps its place in its last video, so frames in rising order are decoded once.
+    """
+    if not path.is_file():
+        raise UnusableSample(f"no such video: {path}")
+    version = (path.absolute(), _version(path))
+    known, passed, frames = vars(_threads).pop("place", (None, 0, ()))
+    if known != version or number <= passed:
+        frames = iter(VideoFile(path))
+    frame = next((frame for frame in frames if frame.number >= number), None)
+    if frame is None or frame.number != number:
+        raise UnusableSample(f"{path}: frame {number} is missing or damaged", "Copy it again.")
+    _threads.place = version, number, frames
+    return frame.rgb()

@@ -10,7 +10,7 @@ from fer.core.files import is_video
 from fer.deploy.annotate import annotated
 from fer.deploy.inputs import list_sources
 from fer.deploy.results import Prediction
-from fer.prepare.video import open_video
+from fer.prepare.video import open_video, read_frame
 
 
 def picture(number):
@@ -113,6 +113,14 @@ def test_the_decoder_says_what_a_file_is(tmp_path):
     (tmp_path / "notes.nfo").write_text("FFmpeg would render this text as a video.\n" * 200)
     found = {source.content.name: source.is_clip for source in list_sources(tmp_path, False, [])}
     assert found == {"a.flv": 1, "bare": 1, "odd.dat": 1, "wrong.jpg": 1, "still": 0}
+
+
+def test_single_frames_in_any_order(tmp_path):
+    path = write(tmp_path / "clip.avi", "mpeg4", bf="2")
+    pictures = [frame.rgb() for frame in open_video(path)]
+    assert all(np.array_equal(read_frame(path, n), pictures[n]) for n in (0, 1, 9, 9, 3, 39))
+    with pytest.raises(UnusableSample, match="frame 40 is missing"):
+        read_frame(path, 40)
 
 
 def test_times_are_the_files_own_unless_a_rate_is_given(tmp_path):
