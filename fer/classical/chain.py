@@ -5,8 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fer.classical.base import Classifier
+from fer.classical.layers import Layer, NumpyOnly
+from fer.classical.maps import Map
 from fer.classical.pca import step_components
 from fer.classical.points import Points
+from fer.classical.search import Setting
+from fer.core.method import State
 
 IMPOSSIBLE = -1e30  # a log weight that, unlike -inf, survives subtraction
 
@@ -63,6 +67,24 @@ def posterior(emissions: np.ndarray, moves: np.ndarray) -> Posterior:
     return Posterior(reach[-1, -1], occupancy, counts)
 
 
+@dataclass(frozen=True)
+class StepProjection:
+    """Reduces every step of a row by the same (width, components) basis."""
+
+    basis: np.ndarray
+
+    def layers(self) -> list[Layer]:
+        return [NumpyOnly(self._reduced)]
+
+    def state(self) -> State:
+        return {"basis": self.basis}
+
+    def _reduced(self, points: Points) -> np.ndarray:
+        sequences = points.sequences()
+        reduced = sequences.reshape(-1, sequences.shape[2]) @ self.basis
+        return reduced.reshape(*sequences.shape[:2], -1)
+
+
 class SequenceClassifier(Classifier):
     """Reads a row's steps in order. Its `pca` reduces each step, not the whole row."""
 
@@ -70,14 +92,15 @@ class SequenceClassifier(Classifier):
     def shared_metric(self) -> None:
         return None
 
-    def _fit_projection(self, points: Points) -> None:
-        width = points.features.shape[2]
-        reduces = self.pca is not None and self.pca < width
-        self.basis_ = step_components(points, self.pca) if reduces and self.pca else np.empty(0)
+    def fit_projection(self, points: Points) -> Map | None:
+        if self.pca and self.pca < points.features.shape[2]:
+            return StepProjection(step_components(points, self.pca))
+        return None
 
-    def _project(self, points: Points) -> Points:
-        if not self.basis_.size:
-            return points
-        sequences = points.sequences()
-        reduced = sequences.reshape(-1, sequences.shape[2]) @ self.basis_
-        return Points.of(reduced.reshape(*sequences.shape[:2], -1))
+    def common_state(self, chosen: Setting, projection: Map | None) -> State:
+        basis = projection.state() if projection else {"basis": np.empty(0)}
+        return super().common_state(chosen, None) | basis
+
+    def restore_common(self, state: State) -> tuple[Setting, Map | None]:
+        chosen, _ = super().restore_common(state)
+        return chosen, StepProjection(state["basis"]) if state["basis"].size else None

@@ -49,7 +49,7 @@ class HCRF(SequenceClassifier):
         penalty: The weight of the L2 term.
     """
 
-    stored = ("basis", "mean", "scale", "parameters")
+    stored = ("mean", "scale", "parameters")
 
     def __init__(
         self,

@@ -21,7 +21,7 @@ class HMM(SequenceClassifier):
         shrinkage: How far a state's covariance moves to its variances pooled over all classes.
     """
 
-    stored = ("basis", "means", "whiteners", "log_scales", "moves")
+    stored = ("means", "whiteners", "log_scales", "moves")
 
     def __init__(
         self,

@@ -1,16 +1,16 @@
 """Nearest neighbours."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from fer.classical.base import Classifier, Components, Count, Setting
+from fer.classical.base import Classifier, Components, Count
+from fer.classical.layers import Layer, run_layers
+from fer.classical.maps import Neighbours
 from fer.classical.points import Metric, Points
+from fer.classical.search import Setting
 from fer.core.method import State
-
-NEAREST_DISTANCE = 1e-12  # keeps the vote of an identical row finite
 
 
 class KNN(Classifier):
@@ -36,28 +36,27 @@ class KNN(Classifier):
     def holds_training_data(self) -> bool:
         return True
 
+    def neighbours(self, points: Points, values: np.ndarray, grid: list[Setting]) -> Neighbours:
+        """Return the map from a row to its neighbours' mean values, under each setting in turn."""
+        return Neighbours(points, values, self.metric, tuple(setting["k"] for setting in grid))
+
+    def try_neighbours(
+        self, train: Points, values: np.ndarray, held: Points, grid: list[Setting]
+    ) -> list[np.ndarray]:
+        means = run_layers(self.neighbours(train, values, grid).layers(), held)
+        return np.split(means, len(grid), axis=1)
+
     def _learn(self, points: Points, labels: np.ndarray) -> None:
         self.reference_, self.labels_ = points, labels
 
-    def _scores(self, points: Points) -> np.ndarray:
-        return self._votes(points, [self.chosen_["k"]])[0]
+    def _layers(self) -> list[Layer]:
+        ballots = np.eye(len(self.classes_))[self.labels_]
+        return self.neighbours(self.reference_, ballots, [self.chosen_]).layers()
 
     def _trials(
         self, train: Points, labels: np.ndarray, held: Points, grid: list[Setting]
-    ) -> Iterator[np.ndarray]:
-        self._learn(train, labels)
-        counts = [setting["k"] for setting in grid]
-        parts = [self._votes(held[at : at + 1024], counts) for at in range(0, len(held), 1024)]
-        return iter(np.concatenate(parts, axis=1))
-
-    def _votes(self, points: Points, counts: list[int]) -> np.ndarray:
-        """Return (counts, rows, classes) shares of the vote."""
-        distances = points.distances(self.reference_, self.metric)
-        nearest = distances.argsort(axis=1, kind="stable")[:, : max(counts)]
-        weights = np.maximum(np.take_along_axis(distances, nearest, 1), NEAREST_DISTANCE) ** -0.5
-        ballots = weights[..., None] * np.eye(len(self.classes_))[self.labels_[nearest]]
-        votes = np.stack([ballots[:, :count].sum(1) for count in counts])
-        return votes / votes.sum(2, keepdims=True)
+    ) -> list[np.ndarray]:
+        return self.try_neighbours(train, np.eye(len(self.classes_))[labels], held, grid)
 
     def _state(self) -> State:
         return {"reference": self.reference_.vectors(), "labels": self.labels_}

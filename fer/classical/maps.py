@@ -1,64 +1,25 @@
-"""Fitted maps from features to a few numbers: what an SVM or a PCA comes down to."""
+"""Fitted maps from features to a few numbers: what an SVM, a kNN or a PCA comes down to."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Protocol
 
 import numpy as np
 
+from fer.classical.layers import Affine, Distances, Kernel, KernelName, Layer, Vote
 from fer.classical.points import Metric, Points
 from fer.core.method import State
 
-KernelName = Literal["linear", "rbf", "poly", "chi2"]
+
+class Map(Protocol):
+    """Something fitted, which can be run and stored."""
+
+    def layers(self) -> list[Layer]: ...
+
+    def state(self) -> State: ...
 
 
 def metric_of(kernel: KernelName) -> Metric:
     return "chi2" if kernel == "chi2" else "euclidean"
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """A kernel against reference rows, which also set its centre and scale.
-
-    `rbf` and `chi2` are exp(-gamma * distance / mean distance between reference rows). `linear` is
-    the product of centred rows over their total variance, and `poly` (gamma * that + 1) ** degree.
-    So one C and one gamma suit features of any size and unit.
-
-    Attributes:
-        mean_distances: From each reference row to all of them.
-    """
-
-    name: KernelName
-    mean_distances: np.ndarray
-    gamma: float = 1.0
-    degree: int = 3
-
-    @property
-    def spread(self) -> float:
-        """The mean distance, which for Euclidean ones is twice the total variance."""
-        return float(self.mean_distances.mean()) or 1.0
-
-    def __call__(self, distances: np.ndarray) -> np.ndarray:
-        if self.name in ("rbf", "chi2"):
-            return np.exp(distances * (-self.gamma / self.spread))
-        products = self.mean_distances - self.mean_distances.mean() - distances
-        products += distances.mean(1, keepdims=True)
-        products /= self.spread
-        return products if self.name == "linear" else (self.gamma * products + 1) ** self.degree
-
-
-@dataclass(frozen=True)
-class Affine:
-    """(row - mean) @ weights + offset."""
-
-    mean: np.ndarray
-    weights: np.ndarray
-    offset: np.ndarray
-
-    def __call__(self, points: Points) -> np.ndarray:
-        return (points.vectors() - self.mean.astype(np.float64)) @ self.weights + self.offset
-
-    def state(self) -> State:
-        return dict(vars(self))
 
 
 @dataclass(frozen=True)
@@ -70,9 +31,9 @@ class Expansion:
     coefficients: np.ndarray
     offset: np.ndarray
 
-    def __call__(self, points: Points) -> np.ndarray:
-        distances = points.distances(self.reference, metric_of(self.kernel.name))
-        return self.kernel(distances) @ self.coefficients + self.offset
+    def layers(self) -> list[Layer]:
+        distances = Distances(self.reference, metric_of(self.kernel.name))
+        return [distances, self.kernel, Affine.of(self.coefficients, self.offset)]
 
     def state(self) -> State:
         """Return the arrays; for a linear kernel those of an `Affine`, without training rows."""
@@ -90,16 +51,29 @@ class Expansion:
         return Affine(mean, weights, self.offset).state()
 
 
-Map = Affine | Expansion
-
-
 def restore_map(state: State, kernel: KernelName = "linear", degree: int = 3) -> Map:
-    """Rebuild a map from its `state`."""
+    """Rebuild an `Affine` or an `Expansion` from its `state`."""
     if kernel == "linear":
         return Affine(state["mean"], state["weights"], state["offset"])
     return Expansion(
-        Kernel(kernel, state["mean_distances"], state["gamma"].item(), degree),
+        Kernel.of(kernel, state["mean_distances"], state["gamma"].item(), degree),
         Points.of(state["reference"]),
         state["coefficients"],
         state["offset"],
     )
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The weighted mean of the nearest reference rows' `values`, for each of `counts`."""
+
+    reference: Points
+    values: np.ndarray
+    metric: Metric
+    counts: tuple[int, ...]
+
+    def layers(self) -> list[Layer]:
+        return [Distances(self.reference, self.metric), Vote(self.counts, self.values)]
+
+    def state(self) -> State:
+        return {"reference": self.reference.vectors(), "values": self.values}

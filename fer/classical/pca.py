@@ -5,7 +5,8 @@ from scipy.linalg import eigh
 from sklearn.decomposition import PCA
 from sklearn.utils.extmath import randomized_svd
 
-from fer.classical.maps import Affine, Expansion, Kernel, Map
+from fer.classical.layers import Affine, Kernel
+from fer.classical.maps import Expansion, Map
 from fer.classical.points import MAX_TABLE_ROWS, Points
 
 _MOST_ROWS_FOR_STEPS = 2000
@@ -20,7 +21,7 @@ def principal_components(points: Points, size: float) -> Map:
         return Affine(pca.mean_, pca.components_.T, np.zeros(pca.n_components_))
 
     distances = points.distances(points)
-    kernel = Kernel("linear", distances.mean(0))
+    kernel = Kernel.of("linear", distances.mean(0))
     top = None if size < 1 else (max(most - int(size), 0), most - 1)
     values, vectors = eigh(kernel(distances), subset_by_index=top, check_finite=False)
     values, vectors = np.maximum(values[::-1], 1e-9), vectors[:, ::-1]

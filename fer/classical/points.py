@@ -1,5 +1,6 @@
 """Rows of features, and the distances between them, computed once for all folds."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +11,8 @@ Metric = Literal["euclidean", "chi2"]
 
 MAX_TABLE_ROWS = 8000  # a table of 512 MB
 _BLOCK = 1024
+_FEWEST_ROWS_TO_REMEMBER = 1000  # from here a table takes ten times as long as a hash
+_recent_tables: dict[tuple[object, ...], np.ndarray] = {}
 
 
 @dataclass(frozen=True)
@@ -53,17 +56,36 @@ class Points:
 
     def tabulated(self, metric: Metric | None) -> "Points":
         """Return the same rows with a table, unless they have one or it would be too large."""
-        if metric in (None, self.metric) or len(self) > MAX_TABLE_ROWS:
+        if metric is None or metric == self.metric or len(self) > MAX_TABLE_ROWS:
             return self
         whole = np.array_equal(self.index, np.arange(len(self.features)))
         own = self if whole else Points.of(self.sequences())
-        return replace(own, table=own.distances(own, metric), metric=metric)
+        table = _remembered_table(own, metric) if whole else own.distances(own, metric)
+        return replace(own, table=table, metric=metric)
 
     def distances(self, other: "Points", metric: Metric = "euclidean") -> np.ndarray:
         """Return squared Euclidean or chi-square distances, shaped (own rows, other's rows)."""
         if self.table is not None and self.table is other.table and self.metric == metric:
             return np.asarray(self.table).take(self.index, 0).take(other.index, 1)
         return _chi_square(self, other) if metric == "chi2" else _squared_euclidean(self, other)
+
+
+def _remembered_table(points: Points, metric: Metric) -> np.ndarray:
+    """Compute a table once for all methods that read the same features, as in a grid of kernels.
+
+    The recent tables together are no larger than the largest single one.
+    """
+    features = points.features
+    if min(len(points), points.dimensions) < _FEWEST_ROWS_TO_REMEMBER:
+        return points.distances(points, metric)
+    content = hashlib.sha256(np.ascontiguousarray(features).data).digest()
+    key = (content, features.shape, features.dtype, metric)
+    if key not in _recent_tables:
+        room = MAX_TABLE_ROWS**2 - len(points) ** 2
+        while sum(table.size for table in _recent_tables.values()) > room:
+            del _recent_tables[next(iter(_recent_tables))]
+        _recent_tables[key] = points.distances(points, metric)
+    return _recent_tables[key]
 
 
 def _squared_euclidean(first: Points, second: Points) -> np.ndarray:
@@ -73,6 +95,8 @@ def _squared_euclidean(first: Points, second: Points) -> np.ndarray:
     for start in range(0, first.dimensions, _BLOCK):
         columns = slice(start, start + _BLOCK)
         left = first.vectors(columns).astype(np.float64)
+        if second is first and not left.any():  # the padding of a narrow face segment
+            continue
         right = left if second is first else second.vectors(columns).astype(np.float64)
         total += left @ right.T
         first_norms[:, 0] += np.einsum("ij,ij->i", left, left)

@@ -5,12 +5,13 @@ import warnings
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from scipy.special import expit, softmax
+from scipy.special import expit
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fer.classical.base import Classifier, Components, Count
+from fer.classical.layers import Distances, Layer, NearestOfEachClass, softmax
 from fer.classical.points import Points
 from fer.core.balance import balancing_weights
 
@@ -37,10 +38,10 @@ class NearestPrototype(Classifier):
         self.prototypes_, self.owners_ = prototypes, owners
         self.spread_ = np.array(float(rows.var(0).sum()) / 4 or 1.0)
 
-    def _scores(self, points: Points) -> np.ndarray:
-        distances = cdist(points.vectors(), self.prototypes_, "sqeuclidean")
-        owned = self.owners_ == np.arange(len(self.classes_))[:, None]
-        return softmax(-np.where(owned, distances[:, None], np.inf).min(2) / self.spread_, axis=1)
+    def _layers(self) -> list[Layer]:
+        barred = np.where(self.owners_ == np.arange(len(self.classes_))[:, None], 0, 1e30)
+        nearest = NearestOfEachClass(barred, self.spread_.item())
+        return [Distances(Points.of(self.prototypes_), "euclidean"), nearest, softmax]
 
 
 class KMeansClassifier(NearestPrototype):

@@ -1,33 +1,28 @@
 """The one-versus-all support vector machine."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
-from scipy.special import softmax
 
-from fer.classical.base import Classifier, Components, Count, Positive, Setting
-from fer.classical.maps import Affine, Expansion, Kernel, KernelName, Map, metric_of, restore_map
+from fer.classical.base import Classifier, Components, Count, Positive
+from fer.classical.layers import Affine, Kernel, KernelName, Layer, run_layers, softmax
+from fer.classical.maps import Expansion, Map, metric_of, restore_map
 from fer.classical.points import MAX_TABLE_ROWS, Metric, Points
-from fer.classical.svm_solvers import OneVersusAll
+from fer.classical.search import Setting
+from fer.classical.svm_problems import Problems, Solution
+from fer.classical.svm_solvers import solve_dual, solve_primal
 from fer.core.method import State
 from fer.core.progress import log
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Values = Positive | Annotated[list[Positive], Field(min_length=1)]
+ProblemsFor = Callable[[float], Problems]  # given `balanced`, the problems at a C of 1
 
 LANDMARKS = 2000
-
-
-def class_margins(decisions: np.ndarray) -> np.ndarray:
-    """Turn a column per binary problem into a column per class."""
-    if decisions.shape[1] == 0:
-        return np.zeros((len(decisions), 1))
-    return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
 
 
 class SVM(Classifier):
@@ -39,6 +34,7 @@ class SVM(Classifier):
     Args:
         C, gamma: Relative to the spread of the training rows; see `Kernel`.
         balanced: At 1 both sides of each binary problem weigh the same, and at 0 all rows do.
+        epsilon: For numbers, the error that costs nothing, in standard deviations of the labels.
     """
 
     searched = ("balanced", "gamma", "C")
@@ -52,6 +48,7 @@ class SVM(Classifier):
         degree: Count = 3,
         balanced: Share | Annotated[list[Share], Field(min_length=1)] = 1.0,
         pca: Components = None,
+        epsilon: Share = 0.1,
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -59,6 +56,7 @@ class SVM(Classifier):
         self.degree = degree
         self.balanced = balanced
         self.pca = pca
+        self.epsilon = epsilon
 
     @property
     def shared_metric(self) -> Metric:
@@ -69,59 +67,72 @@ class SVM(Classifier):
         return self.kernel != "linear"
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        points = self._project(self._checked(X))
-        margins = class_margins(self.map_(points))
+        points = self._checked(X)
+        margins = run_layers(self.layers()[:-1], points)
         return margins[:, 1] if len(self.classes_) == 2 else margins
 
-    def _learn(self, points: Points, labels: np.ndarray) -> None:
-        (self.map_,) = self._machines(points, labels, [self.chosen_])
+    def fit_machines(self, points: Points, problems_for: ProblemsFor, grid: list[Setting]) -> Map:
+        """Return the machines of settings that share a gamma, as one map with all their outputs."""
+        weighted = {share: problems_for(share) for share in {one["balanced"] for one in grid}}
+        parts = [weighted[one["balanced"]].times(one["C"]) for one in grid]
+        if len(points) <= MAX_TABLE_ROWS:
+            kernel, gram = self._kernel_matrix(points, grid[0]["gamma"])
+            found = solve_dual(gram, Problems.joined(parts))
+            return Expansion(kernel, points, found.coefficients.T, found.offsets)
+        if self.kernel == "linear":
+            return self._large_linear(points, parts)
+        return self._large_kernel(points, parts, grid[0]["gamma"])
 
-    def _scores(self, points: Points) -> np.ndarray:
-        return softmax(class_margins(self.map_(points)), axis=1)
+    def try_machines(
+        self, train: Points, problems_for: ProblemsFor, held: Points, grid: list[Setting]
+    ) -> list[np.ndarray]:
+        """Return the machines' outputs on `held`, for each setting."""
+        outputs: dict[int, np.ndarray] = {}
+        for gamma in {setting["gamma"] for setting in grid}:
+            alike = [at for at, setting in enumerate(grid) if setting["gamma"] == gamma]
+            machines = self.fit_machines(train, problems_for, [grid[at] for at in alike])
+            parts = np.split(run_layers(machines.layers(), held), len(alike), axis=1)
+            outputs.update(zip(alike, parts, strict=True))
+        return [outputs[at] for at in range(len(grid))]
+
+    def _one_versus_all(self, labels: np.ndarray) -> ProblemsFor:
+        """Give each class a machine. Two classes need only the second's, and one class none."""
+        classes = np.arange(len(self.classes_))
+        return partial(Problems.binary, labels == classes[int(len(classes) <= 2) :, None])
+
+    def _class_margins(self) -> Affine:
+        """Return the layer from a column per machine to a column per class."""
+        count = len(self.classes_)
+        few = {1: np.zeros((0, 1)), 2: np.array([[-1.0, 1.0]])}
+        return Affine.of(few.get(count, np.eye(count)))
+
+    def _learn(self, points: Points, labels: np.ndarray) -> None:
+        self.map_ = self.fit_machines(points, self._one_versus_all(labels), [self.chosen_])
+
+    def _layers(self) -> list[Layer]:
+        return [*self.map_.layers(), self._class_margins(), softmax]
 
     def _trials(
         self, train: Points, labels: np.ndarray, held: Points, grid: list[Setting]
-    ) -> Iterator[np.ndarray]:
-        return (class_margins(machine(held)) for machine in self._machines(train, labels, grid))
-
-    def _machines(self, points: Points, labels: np.ndarray, grid: list[Setting]) -> Iterator[Map]:
-        if len(points) <= MAX_TABLE_ROWS:
-            fit = self._exact
-        else:
-            fit = self._large_linear if self.kernel == "linear" else self._large_kernel
-        for (balanced, gamma), settings in groupby(grid, itemgetter("balanced", "gamma")):
-            problems = OneVersusAll.of(labels, balanced)
-            yield from fit(points, problems, gamma, [setting["C"] for setting in settings])
+    ) -> list[np.ndarray]:
+        outputs = self.try_machines(train, self._one_versus_all(labels), held, grid)
+        return list(map(self._class_margins(), outputs))
 
     def _kernel_matrix(self, points: Points, gamma: float) -> tuple[Kernel, np.ndarray]:
         distances = points.distances(points, self.shared_metric)
-        kernel = Kernel(self.kernel, distances.mean(0), gamma, self.degree)
+        kernel = Kernel.of(self.kernel, distances.mean(0), gamma, self.degree)
         return kernel, kernel(distances)
 
-    def _exact(
-        self, points: Points, problems: OneVersusAll, gamma: float, costs: list[float]
-    ) -> Iterator[Map]:
-        kernel, gram = self._kernel_matrix(points, gamma)
-        earlier = None
-        for C in costs:
-            earlier = C, problems.dual(gram, C, earlier)
-            yield Expansion(kernel, points, *earlier[1])
-
-    def _large_linear(
-        self, points: Points, problems: OneVersusAll, gamma: float, costs: list[float]
-    ) -> Iterator[Map]:
+    def _large_linear(self, points: Points, parts: list[Problems]) -> Map:
         rows = points.vectors()
         mean = rows.mean(0, dtype=np.float64)
         rows -= mean.astype(rows.dtype)
         spread = float(np.einsum("ij,ij->i", rows, rows).mean()) ** 0.5 or 1.0
         rows /= spread
-        for C in costs:
-            weights, offsets = problems.primal(rows, C)
-            yield Affine(mean, weights / spread, offsets)
+        found = Solution.joined([solve_primal(rows, part) for part in parts])
+        return Affine(mean, found.coefficients.T / spread, found.offsets)
 
-    def _large_kernel(
-        self, points: Points, problems: OneVersusAll, gamma: float, costs: list[float]
-    ) -> Iterator[Map]:
+    def _large_kernel(self, points: Points, parts: list[Problems], gamma: float) -> Map:
         log.info(
             f"svm: {len(points):,} training rows are too many for an exact {self.kernel} kernel; "
             f"approximating it on {LANDMARKS:,} of them"
@@ -131,14 +142,13 @@ class SVM(Classifier):
         values, vectors = np.linalg.eigh(gram)
         kept = values > 1e-6 * values[-1]
         basis = vectors[:, kept] / np.sqrt(values[kept])
-        embed = Expansion(kernel, landmarks, basis, np.zeros(basis.shape[1]))
-        starts = range(0, len(points), LANDMARKS)
-        rows = np.vstack([embed(points[at : at + LANDMARKS]).astype(np.float32) for at in starts])
+        embed = Expansion(kernel, landmarks, basis, np.zeros(basis.shape[1])).layers()
+        rows = run_layers([*embed, np.float32], points)
         mean = rows.mean(0)
         rows -= mean
-        for C in costs:
-            weights, offsets = problems.primal(rows, C)
-            yield Expansion(kernel, landmarks, basis @ weights, offsets - mean @ weights)
+        found = Solution.joined([solve_primal(rows, part) for part in parts])
+        weights = found.coefficients.T
+        return Expansion(kernel, landmarks, basis @ weights, found.offsets - mean @ weights)
 
     def _state(self) -> State:
         return self.map_.state()

@@ -1,81 +1,91 @@
-"""One-versus-all SVM problems, solved in the dual from a kernel matrix or in the primal."""
-
-from dataclasses import dataclass
+"""Solving support vector machines, in the dual from a kernel matrix or in the primal."""
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn import config_context
-from sklearn.svm import SVC
 
-from fer.core.balance import balancing_weights
+# SVC calls this too, after checks that take longer than a small problem's whole solution.
+from sklearn.svm import _libsvm
 
-Solution = tuple[np.ndarray, np.ndarray]
+from fer.classical.svm_admm import solve_together
+from fer.classical.svm_problems import Problems, Solution
+
+_CLASSIFICATION, _REGRESSION = 0, 3  # LIBSVM's numbers for C-SVC and epsilon-SVR
 
 
-@dataclass(frozen=True)
-class OneVersusAll:
-    """A binary problem for each class; for two classes only the second's, and for one class none.
-
-    Attributes:
-        signs: +1 for a problem's own class and -1 for the rest, shaped (rows, problems).
-        costs: Each row's share of C in each problem.
-    """
-
-    signs: np.ndarray
-    costs: np.ndarray
-
-    @classmethod
-    def of(cls, labels: np.ndarray, balanced: float) -> "OneVersusAll":
-        classes = np.arange(labels.max() + 1)
-        own = labels[:, None] == (classes if len(classes) > 2 else classes[1:])
-        costs = np.ones(own.shape)
-        for problem in range(own.shape[1]):
-            costs[:, problem] = balancing_weights(own[:, problem].astype(np.int64), balanced)
-        return cls(np.where(own, 1, -1), costs)
-
-    def dual(self, gram: np.ndarray, C: float, earlier: tuple[float, Solution] | None) -> Solution:
-        """Return coefficients (rows, problems) and offsets under the hinge loss, from LIBSVM.
-
-        Args:
-            earlier: Another C and its solution on the same matrix. Where no coefficient reaches
-                either bound, that is the solution here too.
-        """
-        coefficients, offsets = np.zeros(self.signs.shape), np.zeros(self.signs.shape[1])
-        for problem, (signs, costs) in enumerate(zip(self.signs.T, self.costs.T, strict=True)):
-            if earlier:
-                other_C, (known, known_offsets) = earlier
-                if (abs(known[:, problem]) < 0.999 * min(C, other_C) * costs).all():
-                    coefficients[:, problem] = known[:, problem]
-                    offsets[problem] = known_offsets[problem]
-                    continue
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                machine = SVC(C=C, kernel="precomputed", random_state=0)
-                machine.fit(gram, signs, sample_weight=costs.copy())
-            coefficients[machine.support_, problem] = machine.dual_coef_[0]
-            offsets[problem] = machine.intercept_[0]
-        return coefficients, offsets
-
-    def primal(self, rows: np.ndarray, C: float) -> Solution:
-        """Return weights (dimensions, problems) and offsets under the squared hinge loss.
-
-        All problems share each pass over the rows, which LIBLINEAR would copy at 16 bytes a value.
-        """
-        shape = (rows.shape[1] + 1, self.signs.shape[1])
-        if not shape[1]:
-            return np.zeros((rows.shape[1], 0)), np.zeros(0)
-        # The offset's curvature is that of all dimensions together; this evens them out.
-        unit = rows.shape[1] ** -0.5
-
-        def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            weights, offsets = flat.reshape(shape)[:-1], flat.reshape(shape)[-1] * unit
-            slack = np.maximum(1 - self.signs * (rows @ weights.astype(rows.dtype) + offsets), 0)
-            pull = -2 * C * self.costs * self.signs * slack
-            slopes = [weights + (pull.T.astype(rows.dtype) @ rows).T, pull.sum(0) * unit]
-            value = (weights**2).sum() / 2 + C * (self.costs * slack**2).sum()
-            return value, np.vstack(slopes).ravel()
-
-        options = {"maxiter": 300, "ftol": 1e-5}
-        found = minimize(
-            loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options
+def solve_dual(gram: np.ndarray, problems: Problems) -> Solution:
+    """Return a coefficient for each machine and row, to the tolerance of LIBSVM."""
+    found = Solution(np.zeros(problems.costs.shape), np.zeros(len(problems)))
+    # Where one output suits every row, as for an action unit that never occurs, that is the answer.
+    least, most = problems.low.max(1), problems.high.min(1)
+    constant = least <= most
+    found.offsets[constant] = np.where(np.isfinite(least), least, most)[constant]
+    waiting = np.flatnonzero(~constant)
+    if _quicker_together(len(gram), len(waiting)):
+        together, solved = solve_together(gram, problems[waiting])
+        found.coefficients[waiting], found.offsets[waiting] = (
+            together.coefficients,
+            together.offsets,
         )
-        return found.x.reshape(shape)[:-1], found.x.reshape(shape)[-1] * unit
+        waiting = waiting[~solved]
+
+    last_with_labels: dict[bytes, int] = {}
+    for machine in waiting.tolist():
+        low, high, costs = problems.low[machine], problems.high[machine], problems.costs[machine]
+        other = last_with_labels.get(low.tobytes())
+        # A solution that reaches neither its own bounds nor these is the solution here too.
+        if other is not None and np.all(
+            abs(found.coefficients[other]) < 0.999 * np.minimum(costs, problems.costs[other])
+        ):
+            answer = found.coefficients[other], found.offsets[other]
+        else:
+            answer = _libsvm_machine(gram, low, high, costs)
+        found.coefficients[machine], found.offsets[machine] = answer
+        last_with_labels[low.tobytes()] = machine
+    return found
+
+
+def _quicker_together(rows: int, machines: int) -> bool:
+    """Compare the two solvers' typical times, in nanoseconds per entry of the kernel matrix."""
+    factor, steps, overhead = 0.003 * rows, 5 + 0.9 * machines, 2e6 / rows**2
+    return factor + steps + overhead < 5 * machines
+
+
+def _libsvm_machine(
+    gram: np.ndarray, low: np.ndarray, high: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, float]:
+    if np.isfinite(high[0] - low[0]):
+        kind, labels, epsilon, sign = _REGRESSION, (low + high) / 2, (high[0] - low[0]) / 2, 1
+    else:  # LIBSVM takes the lower label for the positive side
+        kind, labels, epsilon, sign = _CLASSIFICATION, np.isfinite(low) * 1.0, 0.0, -1
+    _libsvm.set_verbosity_wrap(0)
+    support, _, _, weights, offset, *_ = _libsvm.fit(
+        gram, labels, svm_type=kind, kernel="precomputed", epsilon=epsilon, sample_weight=costs
+    )
+    coefficients = np.zeros(len(gram))
+    coefficients[support] = sign * weights[0]
+    return coefficients, sign * offset[0]
+
+
+def solve_primal(rows: np.ndarray, problems: Problems) -> Solution:
+    """Return a weight for each machine and dimension, under the square of the loss.
+
+    All machines share each pass over the rows, which LIBLINEAR would copy at 16 bytes a value.
+    """
+    shape = (rows.shape[1] + 1, len(problems))
+    if not len(problems):
+        return Solution(np.zeros((0, rows.shape[1])), np.zeros(0))
+    low, high, costs = problems.low.T, problems.high.T, problems.costs.T
+    # The offset's curvature is that of all dimensions together; this evens them out.
+    unit = rows.shape[1] ** -0.5
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, offsets = flat.reshape(shape)[:-1], flat.reshape(shape)[-1] * unit
+        outputs = rows @ weights.astype(rows.dtype) + offsets
+        excess = outputs - outputs.clip(low, high)
+        pull = 2 * costs * excess
+        slopes = [weights + (pull.T.astype(rows.dtype) @ rows).T, pull.sum(0) * unit]
+        return (weights**2).sum() / 2 + (costs * excess**2).sum(), np.vstack(slopes).ravel()
+
+    options = {"maxiter": 300, "ftol": 1e-5}
+    found = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
+    return Solution(found.x.reshape(shape)[:-1].T, found.x.reshape(shape)[-1] * unit)

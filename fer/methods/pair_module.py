@@ -1,19 +1,19 @@
 """A fitted features-and-classifier pair as one torch module, for export."""
 
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fer.classical.base import Classifier
-from fer.classical.knn import KNN, NEAREST_DISTANCE
-from fer.classical.maps import Kernel, metric_of
+from fer.classical.layers import Affine, Distances, Layer, NumpyOnly, SideBySide
+from fer.classical.learners import Learner
 from fer.classical.points import Metric
-from fer.classical.prototypes import NearestPrototype
-from fer.classical.sections import section
-from fer.classical.sklearn_adapter import SklearnAdapter
-from fer.classical.svm import SVM, class_margins
 from fer.core.errors import UserError
-from fer.core.method import State
 from fer.features.base import to_channels_first
 from fer.training.augment import mirror
 
@@ -24,17 +24,28 @@ def _constant(values: np.ndarray) -> Tensor:
     return nn.Buffer(torch.tensor(np.array(values), dtype=torch.float32))
 
 
-class _Affine(nn.Module):
-    def __init__(self, mean: np.ndarray, weights: np.ndarray, offset: np.ndarray) -> None:
+class _Layer(nn.Module):
+    """Runs one of the layers that evaluation runs, with its arrays as buffers."""
+
+    def __init__(self, layer: Layer) -> None:
         super().__init__()
-        self.mean, self.weights, self.offset = map(_constant, (mean, weights, offset))
+        self.layer: Any = layer
+        for field in fields(layer) if is_dataclass(layer) else ():
+            if isinstance(value := getattr(layer, field.name), np.ndarray):
+                setattr(self, field.name, _constant(value))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean) @ self.weights + self.offset
+        tensors = dict(self.named_buffers())
+        return (replace(self.layer, **tensors) if tensors else self.layer)(rows)
+
+
+class _SideBySide(nn.ModuleList):
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.cat([branch(rows) for branch in self], 1)
 
 
 class _Distances(nn.Module):
-    """From each row to each reference row."""
+    """From each row to each reference row, in single precision and without a table."""
 
     def __init__(self, reference: np.ndarray, metric: Metric) -> None:
         super().__init__()
@@ -57,75 +68,32 @@ class _Distances(nn.Module):
         return torch.cat(parts, 1)
 
 
-class _Kernel(nn.Module):
-    """The torch form of `Kernel`, for the kernels that aren't folded into weights."""
+def _modules(layers: Sequence[Layer], classifier: Classifier) -> list[nn.Module]:
+    def module(layer: Layer) -> nn.Module:
+        if isinstance(layer, NumpyOnly):
+            raise UserError(
+                f"the {type(classifier).__name__} classifier has no ONNX form",
+                "Predict from the model file, or train with svm, knn, kmeans or lvq.",
+            )
+        if isinstance(layer, SideBySide):
+            return _SideBySide(nn.Sequential(*map(module, branch)) for branch in layer.branches)
+        if isinstance(layer, Distances):
+            return _Distances(layer.reference.vectors(), layer.metric)
+        return _Layer(layer)
 
-    def __init__(self, kernel: Kernel) -> None:
-        super().__init__()
-        self.kernel, self.rate = kernel, kernel.gamma / kernel.spread
-        self.centre = _constant(kernel.mean_distances - kernel.mean_distances.mean())
-
-    def forward(self, distances: Tensor) -> Tensor:
-        if self.kernel.name != "poly":
-            return torch.exp(-self.rate * distances)
-        products = distances.mean(1, keepdim=True) + self.centre - distances
-        return (self.rate * products + 1) ** self.kernel.degree
-
-
-class _Vote(nn.Module):
-    def __init__(self, k: int, labels: np.ndarray) -> None:
-        super().__init__()
-        self.k, self.ballots = min(k, len(labels)), _constant(np.eye(labels.max() + 1)[labels])
-
-    def forward(self, distances: Tensor) -> Tensor:
-        nearest, index = distances.topk(self.k, dim=1, largest=False)
-        votes = (nearest.clamp(min=NEAREST_DISTANCE).rsqrt()[..., None] * self.ballots[index]).sum(
-            1
-        )
-        return votes / votes.sum(1, keepdim=True)
+    return [module(layer) for layer in layers]
 
 
-class _Nearest(nn.Module):
-    def __init__(self, owners: np.ndarray, classes: int, spread: float) -> None:
-        super().__init__()
-        self.spread = spread
-        self.barred = _constant(np.where(owners == np.arange(classes)[:, None], 0, 1e30))
+class ScoringHead(nn.Sequential):
+    """From (rows, dimensions) features to a fitted learner's scores.
 
-    def forward(self, distances: Tensor) -> Tensor:
-        return (-(distances[:, None] / self.spread + self.barred).amin(2)).softmax(1)
+    Raises:
+        UserError: The classifier has no ONNX form.
+    """
 
-
-def _svm_layers(svm: SVM, state: State) -> list[nn.Module]:
-    offset = class_margins(state["offset"][None])[0]
-    if svm.kernel == "linear":
-        return [_Affine(state["mean"], class_margins(state["weights"]), offset), nn.Softmax(1)]
-    kernel = Kernel(svm.kernel, state["mean_distances"], state["gamma"].item(), svm.degree)
-    return [
-        _Distances(state["reference"], metric_of(svm.kernel)),
-        _Kernel(kernel),
-        _Affine(np.zeros(()), class_margins(state["coefficients"]), offset),
-        nn.Softmax(1),
-    ]
-
-
-def _layers(classifier: Classifier) -> list[nn.Module]:
-    """Return the layers from feature vectors to the scores of the classes that were seen."""
-    state = classifier.state()
-    layers: list[nn.Module] = [_Affine(**section("pca", state))] if classifier.projection_ else []
-    if isinstance(classifier, SVM):
-        return layers + _svm_layers(classifier, state)
-    if isinstance(classifier, SklearnAdapter):
-        return [*layers, _Affine(state["mean"], state["weights"], state["offset"]), nn.Softmax(1)]
-    if isinstance(classifier, KNN):
-        distances = _Distances(state["reference"], classifier.metric)
-        return [*layers, distances, _Vote(classifier.chosen_["k"], state["labels"])]
-    if isinstance(classifier, NearestPrototype):
-        nearest = _Nearest(state["owners"], len(state["classes"]), state["spread"].item())
-        return [*layers, _Distances(state["prototypes"], "euclidean"), nearest]
-    raise UserError(
-        f"the {type(classifier).__name__} classifier has no ONNX form",
-        "Predict from the model file, or train with svm, knn, kmeans or lvq.",
-    )
+    def __init__(self, fitted: Learner) -> None:
+        stored = fitted.restore(fitted.state())  # in which linear maps hold no training rows
+        super().__init__(*_modules(stored.layers(), fitted.classifier))
 
 
 class PairModule(nn.Module):
@@ -136,8 +104,9 @@ class PairModule(nn.Module):
     ) -> None:
         super().__init__()
         self.features, self.both_views = features, both_views
-        self.head = nn.Sequential(*_layers(classifier))
-        self.to_all_classes = _constant(np.eye(classes)[classifier.classes_])
+        layers = copy(classifier).restore(classifier.state()).layers()
+        to_all_classes = Affine.of(np.eye(classes)[classifier.classes_])
+        self.head = nn.Sequential(*_modules([*layers, to_all_classes], classifier))
 
     def forward(self, rows: Tensor) -> Tensor:
         inputs = to_channels_first(rows)
@@ -145,4 +114,4 @@ class PairModule(nn.Module):
             [inputs, mirror(inputs, flow=rows.is_floating_point())] if self.both_views else [inputs]
         )
         scores = [self.head(self.features(view).flatten(1)) for view in views]
-        return torch.stack(scores).mean(0) @ self.to_all_classes
+        return torch.stack(scores).mean(0)

@@ -12,6 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC
 
 from fer.classical import svm
+from fer.classical.layers import run_layers
 from fer.classical.pca import principal_components
 from fer.classical.points import Points
 from fer.classical.svm import SVM
@@ -90,7 +91,7 @@ def test_too_many_rows_for_a_kernel_matrix_use_landmarks_and_say_so(monkeypatch,
 def test_pca_equals_scikit_learns_up_to_sign(size, width):
     rows, _ = problem(width=width)
     points = Points.of(rows).tabulated("euclidean")
-    ours = principal_components(points[:100], size)(points[100:])
+    ours = run_layers(principal_components(points[:100], size).layers(), points[100:])
     expected = PCA(size, svd_solver="full").fit(rows[:100]).transform(rows[100:])
     np.testing.assert_allclose(abs(ours), abs(expected), atol=1e-7)
 
