@@ -35,7 +35,7 @@ CLASSES, UNITS = Classes(names=tuple("abcd")), MultiLabel.of_units([1, 2, 4])
 NUMBERS = Continuous(names=("valence", "age"))
 TRAIN, TEST = np.arange(120), np.arange(120, 180)
 GROUPS = TRAIN // 6
-logistic = partial(LogisticRegression, solver="newton-cholesky")
+logistic = partial(LogisticRegression, max_iter=1000)
 
 BUILT_IN = [SVM("rbf", C=[1, 10]), SVM("poly"), SVM("chi2"), SVM(pca=8), KNN([3, 9], pca=0.9)]
 CASES = [
