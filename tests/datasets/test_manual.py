@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from fer.datasets.catalog import DATASETS, read, read_long_videos
+from fer.datasets.request import Request
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -19,7 +20,9 @@ def test_the_tables(tmp_path, touch):
         touch(tmp_path, *(path if "." in path else f"{path}/1.jpg" for path in paths))
         tables.append(tmp_path / f"{number}.csv")
         tables[-1].write_text(text)
-    stills, clips, intervals = tables
+    stills, units, numbers, clips, intervals = tables
+    assert read("table", [units], target="action-units").labels.sum(1).tolist() == [2, 2, 0]
+    assert read("table", [numbers], target="valence,arousal").labels[1].tolist() == [-0.6, 0.7]
     assert read("table", [stills]).classes == ("neutral", "smiling")
     assert read("table", [clips]).rows[2].id == "usf-hd/s04.avi@702"
     assert [len(video.events) for video in read_long_videos("table", [intervals]).videos] == [2, 0]
@@ -29,7 +32,7 @@ def test_the_added_corpus(tmp_path, touch):
     touch(tmp_path, "p07_happy.jpg", "P07_sad.png")
     module = {}
     exec(blocks("corpora.md", "python")[0], module)
-    samples = module["read"]([tmp_path], "all", None)
+    samples = module["read"](Request([tmp_path], "all"))
     assert (samples.classes, set(samples.people)) == (("happiness", "sadness"), {"mine/p07"})
 
 
