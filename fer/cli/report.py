@@ -16,6 +16,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the page; FILE-table.tex, .md, .csv and FILE-figures/ go beside it "
         "(default: %(default)s)",
     )
+    parser.add_argument(
+        "--against",
+        metavar="METHOD",
+        help="test this planned method against each of the others, instead of all pairs",
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier report")
 
 
@@ -23,4 +28,7 @@ def run(arguments: Namespace) -> None:
     from fer.reporting.terminal import describe
     from fer.workflows.report import report
 
-    print(describe(report(*arguments.runs, out=arguments.out, overwrite=arguments.overwrite)))
+    groups = report(
+        *arguments.runs, out=arguments.out, overwrite=arguments.overwrite, against=arguments.against
+    )
+    print(describe(groups))

@@ -1,56 +1,103 @@
-"""Intervals and paired tests from a bootstrap over subjects.
+"""Intervals and paired tests for any target, from a bootstrap over subjects.
 
 A *unit* is what gets resampled: a subject, or a sample whose subject is unknown. The bootstrap
 supplies variances rather than percentiles, which are too narrow for a few subjects of unequal size
-and can't resolve the small p-values that many pairs need. Only NumPy is imported, because every
-evaluation ends here.
+and can't resolve the small p-values that many pairs need.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
-from fer.evaluation.metrics import METRICS, confusion, scores
+from fer.core.targets import Target
 
 ALPHA = 0.05
 RESAMPLES = 2000
-_BLOCK_VALUES = 2**23
+_MOST_UNITS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Answers:
-    """One method's predictions as indices from 0, a row for each seed and test sample."""
+    """One method's rows of a predictions table. Everything else works on their tallies.
 
+    Attributes:
+        seed, unit: Each row's seed and unit, as indices from 0.
+        seeds: How many seeds there are.
+        random: Whether the seed changes the method's predictions; None if that is unknown.
+    """
+
+    target: Target
     seed: np.ndarray
     unit: np.ndarray
-    label: np.ndarray
+    labels: np.ndarray
     predicted: np.ndarray
+    seeds: int
+    random: bool | None = False
 
     @property
-    def seeds(self) -> int:
-        return int(self.seed.max()) + 1
+    def luck_is_measured(self) -> bool:
+        """Whether these rows show how much another training would change the score."""
+        return self.seeds > 1 or self.random is False
 
-    def counts(self, classes: int, where: np.ndarray | bool = True) -> np.ndarray:
-        """Return a confusion matrix for each seed, of the rows that `where` selects."""
-        masks = ((self.seed == seed) & where for seed in range(self.seeds))
-        return np.stack([confusion(self.label[m], self.predicted[m], classes) for m in masks])
+    def tallies(self, part_of_unit: np.ndarray) -> np.ndarray:
+        """Return the sums (parts, seeds, width), given the part that each unit belongs to."""
+        parts = int(part_of_unit.max()) + 1
+        groups = part_of_unit[self.unit] * self.seeds + self.seed
+        sums = self.target.tally_by(self.labels, self.predicted, groups, parts * self.seeds)
+        return sums.reshape(parts, self.seeds, -1)
+
+    @cached_property
+    def total(self) -> np.ndarray:
+        """The sums (seeds, width) over all units."""
+        return self.target.tally_by(self.labels, self.predicted, self.seed, self.seeds)
+
+    @cached_property
+    def scores(self) -> dict[str, np.ndarray]:
+        """Each metric, for each seed."""
+        return self.target.metrics(self.total)
+
+    @cached_property
+    def per_output(self) -> dict[str, np.ndarray]:
+        """Each output's own metrics, as means over seeds."""
+        return {name: each.mean(0) for name, each in self.target.per_output(self.total).items()}
+
+    def within(self, units: np.ndarray) -> Self:
+        """Return the rows of the units that a mask selects."""
+        rows = units[self.unit]
+        columns = ("seed", "unit", "labels", "predicted")
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+
+    def baseline(self) -> Self:
+        """Return the same rows with the target's constant predictions."""
+        return replace(self, predicted=self.target.baseline(self.labels))
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A paired test of two methods, given by position. `p` is corrected for all pairs."""
+    """A paired test of two methods, given by position.
+
+    Attributes:
+        interval: 95%, for this pair alone. It is NaN, like both p-values, if a method that is
+            known to depend on its seed has only one.
+        p: Corrected for all the pairs that were tested together.
+        conclusive: Whether the test covers both methods' luck in training.
+    """
 
     first: int
     second: int
     difference: float
-    uncorrected_p: float
-    p: float
+    interval: tuple[float, float] = (np.nan, np.nan)
+    uncorrected_p: float = np.nan
+    p: float = np.nan
+    conclusive: bool = False
 
     @property
     def significant(self) -> bool:
-        return self.p < ALPHA
+        return self.conclusive and self.p < ALPHA
 
 
 class Bootstrap:
@@ -60,56 +107,71 @@ class Bootstrap:
     the same interval whichever others it is listed with.
     """
 
-    def __init__(self, methods: Sequence[Answers], classes: int, resamples: int = RESAMPLES):
-        sizes = np.bincount(methods[0].unit) / methods[0].seeds
-        units = len(sizes)
+    def __init__(self, methods: Sequence[Answers], resamples: int = RESAMPLES):
+        self._methods, self._target = methods, methods[0].target
+        random = np.random.default_rng(0)
+        part = np.arange(max(method.unit.max() for method in methods) + 1)
+        if len(part) > _MOST_UNITS:
+            # Random bundles of independent units are independent too, and bound time and memory.
+            part = random.permutation(part) % _MOST_UNITS
+        parts = int(part.max()) + 1
+        sizes = np.bincount(part[methods[0].unit]) / methods[0].seeds
         self._samples = sizes.sum()
         # Kish's effective number: a few large subjects carry less evidence than many equal ones.
         self._freedom = max(self._samples**2 / (sizes**2).sum() - 1, 1)
-        self._seeds = np.array([method.seeds for method in methods])
-        self._signatures = np.stack([_signatures(m, classes, units) for m in methods])
 
-        at_once = max(_BLOCK_VALUES // max(units, self._seeds.max() * classes**2), 1)
-        blocks = [
-            [scores(_weighted_counts(method, weights, classes)) for method in methods]
-            for weights in _draw_weights(units, resamples, at_once)
-        ]
-        observed = [scores(method.counts(classes)) for method in methods]
-        self._means, self._over_units, self._over_seeds = {}, {}, {}
-        for name in METRICS:
-            draws = [np.concatenate([b[at][name] for b in blocks]) for at in range(len(methods))]
-            covariance = np.atleast_2d(np.cov([draw.mean(1) for draw in draws]))
-            self._means[name] = np.array([values[name].mean() for values in observed])
-            self._over_units[name] = covariance * units / (units - 1)
+        drawn = random.integers(parts, size=(resamples, parts))
+        drawn += parts * np.arange(resamples)[:, None]
+        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+        keys = random.random(methods[0].total.shape[-1])
+        draws, self._signatures = [], []
+        for method in methods:
+            tallies = method.tallies(part)
+            draws.append([self._target.metrics(times @ each) for each in tallies.swapaxes(0, 1)])
+            self._signatures.append(tallies.mean(1) @ keys)  # equal where two methods do alike
+
+        self._over_units, self._over_seeds = {}, {}
+        for name in self._target.headings:
+            scores = [np.stack([seed[name] for seed in draw], 1) for draw in draws]
+            covariance = np.atleast_2d(np.cov([each.mean(1) for each in scores]))
+            self._over_units[name] = covariance * parts / (parts - 1)
             self._over_seeds[name] = np.array(
-                [_seed_variance(o[name], draw) for o, draw in zip(observed, draws, strict=True)]
+                [_seed_variance(m.scores[name], s) for m, s in zip(methods, scores, strict=True)]
             )
 
     def interval(self, metric: str, method: int) -> tuple[float, float]:
-        """Return a method's 95% interval.
-
-        It is Wilson's interval for as many independent samples as would give the bootstrap's
-        variance, and never more than there are, so even a perfect score has a width.
-        """
+        """Return a method's 95% interval, which stays within the metric's bounds."""
         score, variance, freedom = self._contrast(metric, [method], [1])
-        binomial = score * (1 - score)
-        per_sample = max(variance / max(binomial, 1e-12), 1 / self._samples)
-        statistics, tails = t_table(freedom)
-        spread = np.interp(ALPHA, tails[::-1], statistics[::-1]) ** 2 * per_sample
-        centre, half = score + spread / 2, np.sqrt(spread * binomial + spread**2 / 4)
-        low, high = np.clip(np.array([centre - half, centre + half]) / (1 + spread), 0, 1)
+        critical = stdtrit(freedom, 1 - ALPHA / 2)
+        if metric in self._target.bounds:
+            margin = critical * np.sqrt(variance)
+            low, high = _bounded_interval(score, margin, *self._target.bounds[metric])
+        else:
+            low, high = _wilson_interval(score, variance, critical, self._samples)
         return min(float(low), score), max(float(high), score)
 
-    def differences(self, metric: str) -> list[Difference]:
-        """Return a two-sided paired t-test of every pair, with Holm's correction."""
-        tests = []
-        for a, b in combinations(range(len(self._seeds)), 2):
-            difference, variance, freedom = self._contrast(metric, [a, b], [1, -1])
-            p = float(np.interp(abs(difference) / np.sqrt(variance), *t_table(freedom)))
-            differing = int((abs(self._signatures[a] - self._signatures[b]) > 1e-9).sum())
-            tests.append((a, b, difference, max(p, least_p(differing))))
-        corrected = holm(np.array([test[-1] for test in tests])).tolist()
-        return [Difference(*test, p) for test, p in zip(tests, corrected, strict=True)]
+    def differences(self, metric: str, pairs: Iterable[tuple[int, int]]) -> list[Difference]:
+        """Return a two-sided paired t-test of each pair, with Holm's correction over them."""
+        tests = [self._difference(metric, *pair) for pair in pairs]
+        corrected = holm(np.array([test.uncorrected_p for test in tests])).tolist()
+        return [replace(test, p=p) for test, p in zip(tests, corrected, strict=True)]
+
+    def _difference(self, metric: str, first: int, second: int) -> Difference:
+        difference, variance, freedom = self._contrast(metric, [first, second], [1, -1])
+        both = self._methods[first], self._methods[second]
+        if any(method.random and not method.luck_is_measured for method in both):
+            return Difference(first, second, difference)
+        error = np.sqrt(variance)
+        margin = float(stdtrit(freedom, 1 - ALPHA / 2) * error)
+        differing = int((abs(self._signatures[first] - self._signatures[second]) > 1e-9).sum())
+        return Difference(
+            first,
+            second,
+            difference,
+            (difference - margin, difference + margin),
+            max(2 * float(stdtr(freedom, -abs(difference) / error)), least_p(differing)),
+            conclusive=all(method.luck_is_measured for method in both),
+        )
 
     def _contrast(
         self, metric: str, methods: list[int], signs: list[int]
@@ -118,10 +180,11 @@ class Bootstrap:
         over_units = max(signs @ self._over_units[metric][np.ix_(methods, methods)] @ signs, 1e-24)
         over_seeds, lucky = self._over_seeds[metric][methods].T
         variance, luck = over_units + over_seeds.sum(), lucky.sum()
-        seed_freedom = max((self._seeds[methods] - 1) @ (over_seeds > 0), 1)
+        seeds = np.array([self._methods[at].seeds for at in methods])
+        seed_freedom = max((seeds - 1) @ (over_seeds > 0), 1)
         freedom = variance**2 / ((variance - luck) ** 2 / self._freedom + luck**2 / seed_freedom)
-        score = float(self._means[metric][methods] @ signs)
-        return score, variance, np.clip(freedom, 1, self._freedom)
+        score = np.dot([self._methods[at].scores[metric].mean() for at in methods], signs)
+        return float(score), variance, min(max(freedom, 1), self._freedom)
 
 
 def least_p(units: int) -> float:
@@ -130,43 +193,31 @@ def least_p(units: int) -> float:
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Return p-values adjusted by Holm's step-down method, in their given order."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
+    """Return p-values adjusted by Holm's step-down method. NaN is no test, and stays NaN."""
+    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
+    adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
 
 
-def t_table(freedom: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return rising values of Student's t, and the two-sided tail probability of each."""
-    # With t = sqrt(freedom) tan(angle), the density of the angle is cos(angle) ** (freedom - 1).
-    edges = np.linspace(0, np.pi / 2 * min(10 / np.sqrt(freedom), 1), 4001)
-    density = np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1)
-    tails = np.cumsum(density[::-1])[::-1]
-    return np.sqrt(freedom) * np.tan(edges[:-1]), tails / tails[0]
+def _wilson_interval(share: float, variance: float, critical: float, samples: float) -> np.ndarray:
+    """Return Wilson's interval for as many independent samples as would give this variance.
+
+    That is never more than there are, so even a perfect score has a width.
+    """
+    binomial = share * (1 - share)
+    spread = critical**2 * max(variance / max(binomial, 1e-12), 1 / samples)
+    centre, half = share + spread / 2, np.sqrt(spread * binomial + spread**2 / 4)
+    return np.clip(np.array([centre - half, centre + half]) / (1 + spread), 0, 1)
 
 
-def _draw_weights(units: int, resamples: int, block: int) -> Iterator[np.ndarray]:
-    """Yield how often each unit is drawn, shaped (units, at most `block` resamples)."""
-    random = np.random.default_rng(0)
-    for start in range(0, resamples, block):
-        size = min(block, resamples - start)
-        drawn = random.integers(units, size=(size, units)) + units * np.arange(size)[:, None]
-        times = np.bincount(drawn.ravel(), minlength=size * units).reshape(size, units)
-        yield np.ascontiguousarray(times.T, np.float32)
-
-
-def _weighted_counts(answers: Answers, weights: np.ndarray, classes: int) -> np.ndarray:
-    """Return (resamples, seeds, classes, classes) confusion matrices."""
-    width = answers.seeds * classes
-    counts = np.zeros((classes, width, weights.shape[1]), np.float32)
-    for label in range(classes):  # by true class, so that a unit of one sample is visited once
-        rows = answers.label == label
-        units, position = np.unique(answers.unit[rows], return_inverse=True)
-        cells = position * width + answers.seed[rows] * classes + answers.predicted[rows]
-        tally = np.bincount(cells, minlength=len(units) * width).reshape(len(units), width)
-        counts[label] = tally.T.astype(np.float32) @ weights[units]
-    return counts.reshape(classes, answers.seeds, classes, -1).transpose(3, 1, 0, 2)
+def _bounded_interval(score: float, margin: float, lowest: float, highest: float) -> np.ndarray:
+    """Return an interval that is symmetric on the log scale, or with two bounds on Fisher's z."""
+    above, below = max(score - lowest, 1e-12), max(highest - score, 1e-12)
+    stretch = np.exp(np.array([-1, 1]) * min(margin * (1 / above + 1 / below), 50))
+    if np.isinf(highest):
+        return lowest + above * stretch
+    return highest - (highest - lowest) / (1 + above / below * stretch)
 
 
 def _seed_variance(observed: np.ndarray, draws: np.ndarray) -> tuple[float, float]:
@@ -181,9 +232,3 @@ def _seed_variance(observed: np.ndarray, draws: np.ndarray) -> tuple[float, floa
     total = observed.var(ddof=1)
     by_unit = (draws - draws.mean(1, keepdims=True)).var(0).sum() / (seeds - 1)
     return total / seeds, max(total - by_unit, 0) / seeds
-
-
-def _signatures(answers: Answers, classes: int, units: int) -> np.ndarray:
-    """Return a number per unit that is equal for methods with the same mean confusion on it."""
-    keys = np.random.default_rng(0).random((classes, classes))
-    return np.bincount(answers.unit, keys[answers.label, answers.predicted], units) / answers.seeds

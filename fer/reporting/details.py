@@ -1,17 +1,15 @@
-"""The tables that only the page shows: tests, classes, subjects and the audit."""
+"""The tables that only the page shows: outputs, subjects, inner searches and the audit."""
 
 import json
-from collections.abc import Iterable
 
 from fer.core.run import Run
-from fer.evaluation.metrics import class_scores
-from fer.evaluation.statistics import Difference
-from fer.reporting.groups import LEFT_OUT, METRIC_NAMES, RANKED_BY, Group
-from fer.reporting.summary import METHOD
-from fer.reporting.table import Cell, Column, Table, cells
+from fer.reporting.groups import Group
+from fer.reporting.table import METHOD, Column, Table, cells
+from fer.reporting.targets import presentation
 
 _PROBLEMS = {
-    "Samples left out": LEFT_OUT,
+    "Missing or unreadable samples": ("unusable",),
+    "Samples without a face": ("no-face",),
     "Corrected annotations": ("corrected",),
     "Estimated apexes": ("estimated-apex",),
     "Duplicate images": ("duplicate",),
@@ -19,41 +17,49 @@ _PROBLEMS = {
 }
 
 
-def paired_tests(title: str, group: Group, tests: Iterable[Difference]) -> Table:
-    rows = [
+def per_output(group: Group) -> Table:
+    shown = presentation(group)
+
+    def text(metric: str, value: float) -> str:
+        return f"{round(value, 1):,g}" if metric == "support" else f"{value:.3f}"
+
+    blocks = [
         [
-            *cells(group.entries[test.first].name, group.entries[test.second].name),
-            Cell(f"{test.difference:+.3f}"),
-            Cell(f"{test.p:.3f}" if test.p >= 0.001 else "< 0.001"),
-            Cell("better" if test.significant else "within noise", strong=test.significant),
+            cells(entry.label * (at == 0), name)
+            + cells(*(text(m, entry.answers.per_output[m][at]) for m in shown.output_headings))
+            for at, name in enumerate(group.target.names)
         ]
-        for test in tests
+        for entry in group.entries
     ]
-    numbers = [Column(name, align="right") for name in (f"{METRIC_NAMES[RANKED_BY]} lead", "p")]
-    return Table(title, [METHOD, Column("Against"), *numbers, Column("Finding")], [rows])
-
-
-def per_class(group: Group) -> Table:
-    blocks = []
-    for entry in group.entries:
-        means = {name: values.mean(0) for name, values in class_scores(entry.counts).items()}
-        blocks.append(
-            [
-                cells(entry.name * (at == 0), name, f"{round(means['support'][at], 1):,g}")
-                + cells(*(f"{means[score][at]:.3f}" for score in ("precision", "recall", "f1")))
-                for at, name in enumerate(group.info.classes)
-            ]
-        )
-    numbers = [Column(name, align="right") for name in ("Samples", "Precision", "Recall", "F1")]
-    return Table(
-        "Precision, recall and F1 of each class", [METHOD, Column("Class"), *numbers], blocks
-    )
+    numbers = [Column(name, align="right") for name in shown.output_headings.values()]
+    columns = [METHOD, Column(shown.output.capitalize()), *numbers]
+    return Table(f"Scores of each {shown.output}", columns, blocks)
 
 
 def per_subject(group: Group) -> Table:
-    accuracy = group.subject_accuracy
-    rows = [cells(name, *(f"{v:.3f}" for v in row)) for name, *row in accuracy.itertuples()]
-    return Table("Accuracy on each subject", [Column("Subject"), *map(Column, accuracy)], [rows])
+    metric = presentation(group).subject_metric
+    scores = group.by_subject(metric)
+    rows = [cells(name, *(f"{v:.3f}" for v in row)) for name, *row in scores.itertuples()]
+    title = f"{group.target.headings[metric]} on each subject"
+    return Table(title, [Column("Subject"), *map(Column, scores)], [rows])
+
+
+def choices(group: Group) -> Table:
+    """Return what each inner search chose, the commonest value first."""
+
+    def values(folds: dict[str, int]) -> str:
+        return ", ".join(f"{v} ({folds[v]})" for v in sorted(folds, key=lambda v: -folds[v]))
+
+    blocks = [
+        [
+            cells(entry.name * (at == 0), key, values(folds))
+            for at, (key, folds) in enumerate(entry.info.chosen.items())
+        ]
+        for entry in group.entries
+        if entry.info.chosen
+    ]
+    columns = [METHOD, Column("Setting"), Column("Values chosen (in how many folds)")]
+    return Table("Each method's choices", columns, blocks)
 
 
 def audit_facts(run: Run) -> dict[str, str]:
@@ -63,7 +69,7 @@ def audit_facts(run: Run) -> dict[str, str]:
         "Dataset": info.dataset + " (synthetic)" * info.synthetic,
         "Protocol": info.protocol,
         "Input": info.input,
-        "Classes": ", ".join(info.classes),
+        "Outputs": ", ".join(info.target.names),
         "Split": f"{info.split}; folds: {folds}",
         "Seeds": ", ".join(map(str, info.seeds)),
         "Device": info.device,
@@ -103,16 +109,7 @@ def _settings(run: Run) -> Table:
         )
 
     rows = [
-        cells(
-            name,
-            ", ".join(f"{key}={plain(value)}" for key, value in method.settings.items()),
-            ", ".join(
-                f"{key}={value} ({folds})"
-                for key, values in method.chosen.items()
-                for value, folds in values.items()
-            ),
-        )
+        cells(name, ", ".join(f"{key}={plain(v)}" for key, v in method.flat_settings.items()))
         for name, method in run.info.methods.items()
     ]
-    columns = [METHOD, Column("Settings"), Column("Chosen inside folds (how often)")]
-    return Table("Methods' settings", columns, [rows])
+    return Table("Methods' settings", [METHOD, Column("Settings")], [rows])

@@ -9,13 +9,14 @@ import pandas as pd
 
 from fer.core.files import write_text
 from fer.core.spreadsheets import write_csv
-from fer.evaluation.metrics import scores
-from fer.reporting.groups import LEFT_OUT, METRIC_NAMES, RANKED_BY, Entry, Group, majority_floor
+from fer.reporting.entries import Entry
+from fer.reporting.groups import Group
 from fer.reporting.latex import latex
-from fer.reporting.summary import FLOOR, paper_tables
+from fer.reporting.summary import paper_tables
 from fer.reporting.table import Cell, Table, printable
 
 _MARKUP = re.compile(r"[\\`*_<>|~$&#]|\](?=[(\[:])")  # a bracket only where it would make a link
+_COUNTS = dict.fromkeys(("seeds", "parameters", "multiply_adds"), "Int64")
 
 
 def table_paths(report: Path) -> list[Path]:
@@ -53,39 +54,49 @@ def markdown(table: Table) -> str:
 
 
 def score_frame(groups: Sequence[Group]) -> pd.DataFrame:
-    """Return a row of unrounded numbers for each method, and one for each group's floor."""
+    """Return a row of unrounded numbers for each method, and one for each group's baseline."""
     numbers, contexts = [], []
     for group in groups:
-        info, floor = group.info, majority_floor(group.entries[0].counts)
+        info, target = group.info, group.target
         rows = [_numbers(group, entry) for entry in group.entries]
-        rows.append({"method": FLOOR} | {metric: floor[metric] for metric in METRIC_NAMES})
+        floor = {metric: group.baseline.scores[metric].mean() for metric in target.headings}
+        rows.append({"method": target.baseline_name, **floor})
         context = {
             "group": group.number or 1,
             **info.model_dump(include={"dataset", "protocol", "split", "samples", "subjects"}),
             "synthetic": info.synthetic,
             "same_person_in_training_and_test": info.shares_subjects,
-            "left_out": group.affected(*LEFT_OUT),
+            "left_out": group.left_out,
             "resampled": f"{group.unit_name}s",
             "caveats": " ".join(group.caveats),
         }
         numbers += rows
         contexts += [context] * len(rows)
-    return pd.DataFrame(numbers).astype({"seeds": "Int64"}).join(pd.DataFrame(contexts))
+    return pd.DataFrame(numbers).astype(_COUNTS).join(pd.DataFrame(contexts))
 
 
 def _numbers(group: Group, entry: Entry) -> dict[str, object]:
-    seeds, position = entry.answers.seeds, group.entries.index(entry)
+    target, seeds, position = group.target, entry.answers.seeds, group.entries.index(entry)
+    main = target.main_metric
     row: dict[str, object] = {"method": entry.name}
-    for metric in METRIC_NAMES:
+    for metric in target.headings:
         row[metric] = entry.mean(metric)
         row[f"{metric}_std"] = entry.per_seed[metric].std(ddof=1) if seeds > 1 else np.nan
         row[f"{metric}_low"], row[f"{metric}_high"] = group.interval(metric, entry) or [np.nan] * 2
-    against_best = (
-        test.p for test in group.differences if (test.first, test.second) == (0, position)
-    )
-    row[f"{RANKED_BY}_p_against_best"] = next(against_best, np.nan)
-    row |= {"seeds": seeds, **entry.info.model_dump(include={"seconds", "ms_per_sample"})}
-    if len(group.corpora) > 1:
-        for corpus, counts in entry.corpus_counts.items():
-            row |= {f"{metric}:{corpus}": scores(counts)[metric].mean() for metric in METRIC_NAMES}
+    test = next((test for test in group.tests if test.second == position), None)
+    if group.against is None:
+        row[f"{main}_p_against_best"] = test.p if test else np.nan
+    elif test:
+        row["against"], row[f"{main}_difference"] = group.against.name, test.difference
+        row[f"{main}_difference_low"], row[f"{main}_difference_high"] = test.interval
+        row[f"{main}_p_raw"], row[f"{main}_p_corrected"] = test.uncorrected_p, test.p
+    row |= {"seeds": seeds, "method_caveats": entry.marks}
+    row |= entry.info.model_dump(include={"parameters", "multiply_adds"})
+    if not entry.info.outside:
+        row |= entry.info.model_dump(include={"seconds", "ms_per_sample"})
+    for corpus, answers in entry.by_corpus.items():
+        row |= {f"{metric}:{corpus}": answers.scores[metric].mean() for metric in target.headings}
+    for metric, values in entry.answers.per_output.items():
+        if metric in target.headings:
+            row |= {f"{metric}_{name}": v for name, v in zip(target.names, values, strict=True)}
     return row

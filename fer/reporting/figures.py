@@ -1,134 +1,102 @@
-"""The figures of one group of methods."""
+"""The figures that every target has."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fer.evaluation.metrics import class_scores
-from fer.reporting import charts
-from fer.reporting.drawing import Drawing
-from fer.reporting.groups import METRIC_NAMES, Entry, Group, majority_floor
+from fer.reporting.entries import Entry
+from fer.reporting.groups import Group
+from fer.reporting.panels import ACCENT, MUTED, WARM, Figure, Heatmap, Plot, shorten
+from fer.reporting.targets import presentation
 
-MOST_SUBJECTS = 80
-_MOST_NUMBERED_CLASSES = 16
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
 
-
-@dataclass(frozen=True)
-class Figure:
-    """Panels under one caption. `name` is what their files' names start with."""
-
-    name: str
-    caption: str
-    panels: list[Drawing]
+_MOST_SUBJECTS = 80
+_CURVES_PER_PLOT = 10  # matplotlib has ten colours
 
 
-def figures(group: Group) -> dict[str, Figure]:
-    """Return the figures by name. One that the runs have no data for has no panels."""
-    makers = (_scores, _confusion, _classes, _subjects, _loss, _occlusion, _attention)
-    return {figure.name: figure for figure in (make(group) for make in makers)}
+def every_figure(group: Group) -> list[Figure]:
+    explain = presentation(group).explanations
+    return [scores(group), *errors(group), *training(group), *(explain(group) if explain else ())]
 
 
-def _scores(group: Group) -> Figure:
-    floor = majority_floor(group.entries[0].counts)
-
-    def panel(metric: str) -> Drawing:
-        estimates = [
-            charts.Estimate(entry.name, entry.per_seed[metric], group.interval(metric, entry))
-            for entry in group.entries
-        ]
-        return charts.forest(METRIC_NAMES[metric], estimates, floor[metric])
-
-    caption = "Means with 95% intervals. Small dots are single seeds, where they differ."
-    return Figure("scores", caption, [panel(metric) for metric in METRIC_NAMES])
-
-
-def _percent(shares: np.ndarray) -> np.ndarray:
-    return np.char.mod("%.0f", 100 * shares)
-
-
-def _class_map(title: str, rows: list[str], classes: list[str], shares: np.ndarray) -> Drawing:
-    if len(classes) <= _MOST_NUMBERED_CLASSES:
-        cell = 56 if len(classes) <= 3 else 36 if len(classes) <= 5 else 28
-        return charts.heatmap(title, rows, classes, shares, _percent(shares), cell)
-    panel = charts.heatmap(title, rows, classes, shares, _percent(shares), 14, numbered=False)
-    return charts.add_scale(panel, "0", "100%")
-
-
-def _confusion(group: Group) -> Figure:
-    def panel(entry: Entry) -> Drawing:
-        counts = entry.counts.sum(0)
-        support = counts.sum(1, keepdims=True)
-        shares = counts / np.where(support, support, np.nan)
-        sizes = support[:, 0] / entry.answers.seeds
-        rows = [f"{name} ({n:,.0f})" for name, n in zip(group.info.classes, sizes, strict=True)]
-        matrix = _class_map(entry.name, rows, group.info.classes, shares)
-        return charts.add_axis_names(matrix, "true", "predicted, %")
-
-    caption = (
-        "Rows are true classes, with their number of test samples; columns are predictions. "
-        "Cells are percentages of the row, over all seeds."
-    )
-    return Figure("confusion", caption, [panel(entry) for entry in group.entries])
-
-
-def _classes(group: Group) -> Figure:
-    f1 = np.stack([class_scores(entry.counts)["f1"].mean(0) for entry in group.entries])
-    f1[:, group.entries[0].counts.sum((0, 2)) == 0] = np.nan
-    panel = _class_map("F1, %", [entry.name for entry in group.entries], group.info.classes, f1)
-    return Figure("classes", "F1 of each class, as a mean over seeds.", [panel])
-
-
-def _subjects(group: Group) -> Figure:
-    accuracy = group.subject_accuracy
-    if accuracy.empty:
-        return Figure("subjects", "", [])
-    hardest = accuracy.iloc[np.argsort(accuracy.mean(axis=1), kind="stable")[:MOST_SUBJECTS]]
-    shares, cell = hardest.to_numpy().T, float(np.clip(860 / len(hardest), 11, 24))
-    panel = charts.heatmap(
-        "Accuracy", list(hardest), list(hardest.index), shares, _percent(shares), cell, False
-    )
-    which = "each subject" if len(hardest) == len(accuracy) else f"{len(hardest)} subjects"
-    caption = f"Accuracy on {which}, the hardest first."
-    return Figure("subjects", caption, [charts.add_scale(panel, "0", "100%")])
-
-
-def _loss(group: Group) -> Figure:
-    panels = [charts.curves(e.name, e.info.loss) for e in group.entries if any(e.info.loss)]
-    return Figure("loss", "Training loss as a mean over folds, with a line for each seed.", panels)
-
-
-def _occlusion(group: Group) -> Figure:
-    caption = "Change in accuracy, in points, when a segment is hidden. Darker is a greater loss."
-    changes = dict(_accuracy_changes(group))
-    if not changes:
-        return Figure("occlusion", caption, [])
-    segments = list(dict.fromkeys(segment for row in changes.values() for segment in row))
-    points = np.array(
-        [[row.get(segment, np.nan) for segment in segments] for row in changes.values()]
-    )
-    shares = (-points / max(-np.nanmin(points), 10)).clip(0, 1)
-    texts = np.char.mod("%+.1f", points.round(1) + 0.0)
-    panel = charts.heatmap("Accuracy change, points", list(changes), segments, shares, texts, 40)
-    return Figure("occlusion", caption, [panel])
-
-
-def _accuracy_changes(group: Group) -> Iterator[tuple[str, dict[str, float]]]:
-    for entry in group.entries:
-        table = entry.run.occlusion
-        if table is not None and len(rows := table[table["method"] == entry.method]):
-            accuracy = rows.groupby("segment", sort=False)["accuracy"].mean()
-            yield entry.name, (100 * (accuracy.drop("none") - accuracy["none"])).to_dict()
-
-
-def _attention(group: Group) -> Figure:
+def scores(group: Group) -> Figure:
+    size = 2.0, 0.21 * len(group.entries) + 0.1
     panels = [
-        charts.face_maps(entry.name, group.info.classes, entry.run.attention[entry.method])
-        for entry in group.entries
-        if entry.run.attention and entry.method in entry.run.attention
+        Plot(heading, size, partial(_draw_scores, group, metric))
+        for metric, heading in group.target.headings.items()
     ]
     caption = (
-        "Mean Grad-CAM map of each true class over the face crop, each scaled to its own peak. "
-        "Darker matters more; the marks show where the eyes, nose and mouth usually lie."
+        "Means with 95% intervals. Small dots are single seeds, where they differ. "
+        f"Dashed line: {group.target.baseline_name.lower()}."
     )
-    return Figure("attention", caption, panels)
+    return Figure("scores", caption, panels)
+
+
+def _draw_scores(group: Group, metric: str, canvas: "Canvas") -> None:
+    axes, entries = canvas.subplots(), group.entries
+    rows = range(len(entries))
+    axes.axvline(group.baseline.scores[metric].mean(), color=WARM, linestyle="--", linewidth=1)
+    if group.bootstrap:
+        low, high = np.array([group.interval(metric, entry) for entry in entries]).T
+        axes.hlines(rows, low, high, color=ACCENT)
+    seeds = [
+        (value, row + 0.3)
+        for row, entry in enumerate(entries)
+        if np.ptp(entry.per_seed[metric])
+        for value in entry.per_seed[metric]
+    ]
+    axes.plot(*np.reshape(seeds, (-1, 2)).T, ".", color=MUTED, markersize=2)
+    axes.plot([entry.mean(metric) for entry in entries], rows, "o", color=ACCENT, markersize=4.5)
+    axes.set(ylim=(len(entries) - 0.4, -0.6), yticks=[])
+    axes.grid(axis="x")
+    place = axes.get_yaxis_transform()
+    for row, entry in enumerate(entries):  # as plain text, which is far quicker than ticks
+        axes.text(-0.03, row, shorten(entry.label), ha="right", va="center", transform=place)
+
+
+def errors(group: Group) -> Iterator[Figure]:
+    """Yield the target's own figures, then the scores by subject."""
+    shown = presentation(group)
+    yield from shown.figures(group)
+    if not group.has_subjects:
+        return
+    metric = shown.subject_metric
+    heading, table = group.target.headings[metric], group.by_subject(metric)
+    sign = -1 if metric in group.target.lower_is_better else 1
+    hardest = table.iloc[np.argsort(sign * table.mean(axis=1), kind="stable")[:_MOST_SUBJECTS]]
+    values = hardest.to_numpy().T
+    darkest = (values.max() or 1) if metric in group.target.bounds else 1
+    panel = Heatmap(heading, list(hardest), list(hardest.index), values / darkest, values, "%.2f")
+    which = "each subject" if len(hardest) == len(table) else f"{len(hardest)} subjects"
+    caption = f"{heading} on {which}, the hardest first, from 0 (pale) to {darkest:.3g} (dark)."
+    yield Figure("subjects", caption, [panel])
+
+
+def training(group: Group) -> Iterator[Figure]:
+    networks = [entry for entry in group.entries if any(entry.info.loss)]
+    panels = [
+        Plot("Training loss", (3.2, 1.8), partial(_draw_loss, networks[at : at + _CURVES_PER_PLOT]))
+        for at in range(0, len(networks), _CURVES_PER_PLOT)
+    ]
+    if panels:
+        yield Figure("loss", "Training loss as a mean over folds, with a line per seed.", panels)
+
+
+def _draw_loss(entries: Sequence[Entry], canvas: "Canvas") -> None:
+    axes, handles = canvas.subplots(), []
+    for at, entry in enumerate(entries):
+        for loss in entry.info.loss:
+            epochs = range(1, len(loss) + 1)
+            (line,) = axes.plot(
+                epochs, loss, f".-C{at}", linewidth=1, markevery=[-1] if loss else []
+            )
+        handles.append(line)
+    axes.set(xlabel="epoch", ylim=(min(0, axes.dataLim.y0), None))
+    axes.locator_params("x", integer=True)
+    axes.grid(axis="y")
+    names = [shorten(entry.label) for entry in entries]
+    axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

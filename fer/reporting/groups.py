@@ -1,60 +1,20 @@
 """Runs sorted into groups whose methods were tested alike, and so may be ranked and compared."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from fer.core.errors import UserError
-from fer.core.run import MethodInfo, Run, RunInfo
-from fer.evaluation.metrics import scores
+from fer.core.run import Run, RunInfo
+from fer.core.targets import Target
 from fer.evaluation.statistics import Answers, Bootstrap, Difference
-
-METRIC_NAMES = {"accuracy": "Accuracy", "uf1": "UF1", "uar": "UAR"}
-RANKED_BY = "uf1"
-LEFT_OUT = ("unusable", "no-face")
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One method of one run.
-
-    Attributes:
-        name: The method's name, with its run's if another run of the group has that method too.
-        units: The `dataset` and `subject` of each unit that `answers` refers to.
-    """
-
-    name: str
-    method: str
-    run: Run
-    answers: Answers
-    units: pd.DataFrame
-
-    @property
-    def info(self) -> MethodInfo:
-        return self.run.info.methods[self.method]
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """A confusion matrix for each seed."""
-        return self.answers.counts(len(self.run.info.classes))
-
-    @cached_property
-    def per_seed(self) -> dict[str, np.ndarray]:
-        return scores(self.counts)
-
-    def mean(self, metric: str) -> float:
-        return float(self.per_seed[metric].mean())
-
-    @cached_property
-    def corpus_counts(self) -> dict[str, np.ndarray]:
-        """`counts` within each source corpus."""
-        codes, names = pd.factorize(self.units["dataset"], sort=True)
-        corpus, classes = codes[self.answers.unit], len(self.run.info.classes)
-        return {name: self.answers.counts(classes, corpus == at) for at, name in enumerate(names)}
+from fer.reporting.entries import Entry, read_entries
+from fer.reporting.table import counted, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +22,14 @@ class Group:
     """Methods tested on the same samples in the same folds, best first.
 
     Attributes:
+        against: The method that was planned to be tested against each of the others.
         number: Its place in a report of several groups; 0 if it is the only one.
         difference: What sets it apart from the other groups, in words.
     """
 
     entries: list[Entry]
     runs: list[Run]
+    against: Entry | None = None
     number: int = 0
     difference: str = ""
 
@@ -76,12 +38,16 @@ class Group:
         return self.runs[0].info
 
     @property
-    def units(self) -> pd.DataFrame:
-        return self.entries[0].units
+    def target(self) -> Target:
+        return self.info.target
 
     @property
-    def corpora(self) -> list[str]:
-        return list(self.entries[0].corpus_counts)
+    def main_heading(self) -> str:
+        return self.target.headings[self.target.main_metric]
+
+    @property
+    def units(self) -> pd.DataFrame:
+        return self.entries[0].units
 
     @property
     def has_subjects(self) -> bool:
@@ -98,36 +64,48 @@ class Group:
         return f"{prefix}{info.dataset}{protocol}, split {info.split}"
 
     @property
-    def size(self) -> str:
-        info, tested = self.info, round(self.entries[0].counts.sum((1, 2)).mean())
-        parts = [
-            counted(info.samples, "sample") + (f" ({tested:,} tested)" * (tested != info.samples)),
-            counted(info.subjects, "subject") if self.has_subjects else "no subject ids",
-            counted(len(info.classes), "class", "classes"),
-        ]
-        return ", ".join(parts)
-
-    def affected(self, *kinds: str) -> int:
-        """Return how many samples have a problem of these kinds, in the run that has most."""
-        return max(
-            len({p.sample or p.message for p in run.info.problems if p.kind in kinds})
-            for run in self.runs
-        )
+    def left_out(self) -> int:
+        return max(entry.left_out for entry in self.entries)
 
     @property
+    def grids(self) -> list[str]:
+        return sorted({getattr(entry.info, "grid", None) or "" for entry in self.entries} - {""})
+
+    @cached_property
     def data_caveats(self) -> list[str]:
-        left_out, duplicates = self.affected(*LEFT_OUT), self.affected("duplicate")
+        recorded = list(dict.fromkeys(text for run in self.runs for text in run.info.caveats))
+        duplicates = max(
+            len({p.sample or p.message for p in run.info.problems if p.kind == "duplicate"})
+            for run in self.runs
+        )
         caveats = {
             "Synthetic data: these scores say nothing about real faces.": self.info.synthetic,
-            f"{counted(left_out, 'sample')} left out (missing, unreadable or no face).": left_out,
+            **dict.fromkeys(recorded, True),
+            # Format 1 recorded no caveats.
+            f"{counted(self.left_out, 'sample')} left out (missing, unreadable or no face).": (
+                self.left_out and not recorded
+            ),
             f"{counted(duplicates, 'duplicate image')}: see the report's audit.": duplicates,
+        }
+        return [text for text, applies in caveats.items() if applies]
+
+    @property
+    def method_caveats(self) -> list[str]:
+        caveats = {
+            f"The variants of {listed(self.grids)} come from a grid and are ranked on the test "
+            "folds, so the best one's score is too high. `search` chooses inside each fold.": (
+                self.grids
+            ),
+            "Methods marked outside were trained elsewhere, so fer can't check what they saw.": any(
+                entry.info.outside for entry in self.entries
+            ),
         }
         return [text for text, applies in caveats.items() if applies]
 
     @property
     def caveats(self) -> list[str]:
         """What every table and figure of these scores must say."""
-        caveats = self.data_caveats
+        caveats = self.data_caveats + self.method_caveats
         if self.info.shares_subjects:
             puts = "puts" if self.has_subjects else "may put"
             caveats.append(
@@ -139,70 +117,99 @@ class Group:
         return caveats
 
     @cached_property
-    def subject_accuracy(self) -> pd.DataFrame:
-        """A row for each known subject and a column for each method, over all seeds."""
+    def baseline(self) -> Answers:
+        return self.entries[0].answers.baseline()
+
+    def by_subject(self, metric: str) -> pd.DataFrame:
+        """Return a row for each known subject and a column for each method, over all seeds."""
+        known = (self.units["subject"] != "").to_numpy()
         names = self.units["subject"]
-        if len(self.corpora) > 1:
+        if self.entries[0].by_corpus:
             names = self.units["dataset"] + "/" + names
-        columns = [
-            np.bincount(a.unit, a.label == a.predicted) / np.bincount(a.unit)
-            for a in (entry.answers for entry in self.entries)
-        ]
-        table = pd.DataFrame(np.stack(columns, 1), names, [entry.name for entry in self.entries])
-        return table[(self.units["subject"] != "").to_numpy()]
+        part = known.cumsum() * known  # part 0 collects the samples without a subject
+        tallies = (entry.answers.tallies(part)[1:].sum(1) for entry in self.entries)
+        columns = np.stack([self.target.metrics(sums)[metric] for sums in tallies], 1)
+        return pd.DataFrame(columns, names[known], [entry.label for entry in self.entries])
 
     @cached_property
     def bootstrap(self) -> Bootstrap | None:
         """None if there is only one unit to resample."""
-        answers = [entry.answers for entry in self.entries]
-        return Bootstrap(answers, len(self.info.classes)) if len(self.units) > 1 else None
-
-    @cached_property
-    def differences(self) -> list[Difference]:
-        return self.bootstrap.differences(RANKED_BY) if self.bootstrap else []
+        return Bootstrap([entry.answers for entry in self.entries]) if len(self.units) > 1 else None
 
     def interval(self, metric: str, entry: Entry) -> tuple[float, float] | None:
         position = self.entries.index(entry)
         return self.bootstrap.interval(metric, position) if self.bootstrap else None
 
     @cached_property
+    def all_pairs(self) -> list[Difference]:
+        return self._tests(combinations(range(len(self.entries)), 2))
+
+    @cached_property
+    def tests(self) -> list[Difference]:
+        """The planned method against each of the others or, without a plan, the best one."""
+        if self.against is None:
+            return self.all_pairs[: len(self.entries) - 1]
+        planned = self.entries.index(self.against)
+        return self._tests((planned, at) for at in range(len(self.entries)) if at != planned)
+
+    @cached_property
     def leaders(self) -> list[Entry]:
-        """The best method and those within noise of it; empty without tests."""
-        tied = [test.second for test in self.differences if not (test.first or test.significant)]
-        return [self.entries[at] for at in (0, *tied)] if self.differences else []
+        """The best method and those not shown to be worse; empty if no test can pick a best."""
+        if self.against or not any(test.conclusive for test in self.tests):
+            return []
+        level = [test.second for test in self.tests if not test.significant]
+        return [self.entries[at] for at in (0, *level)]
+
+    def _tests(self, pairs: Iterable[tuple[int, int]]) -> list[Difference]:
+        return self.bootstrap.differences(self.target.main_metric, pairs) if self.bootstrap else []
 
 
-def counted(number: int, singular: str, plural: str = "") -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+def group_runs(runs: Sequence[Run], against: str | None = None) -> list[Group]:
+    """Return the groups in order of appearance. Nothing is ever compared across two of them.
 
-
-def majority_floor(counts: np.ndarray) -> dict[str, float]:
-    """Return the scores of always naming the commonest test class, given each seed's confusion."""
-    support = counts.sum(-1)
-    constant = np.zeros_like(counts)
-    constant[..., support.sum(0).argmax()] = support
-    return {name: float(values.mean()) for name, values in scores(constant).items()}
-
-
-def group_runs(runs: Sequence[Run]) -> list[Group]:
-    """Return the groups in order of appearance. Nothing is ever compared across two of them."""
+    Args:
+        against: The planned method. By default it is the one that a group's runs recorded.
+    """
     by_key: dict[tuple[Hashable, ...], list[Entry]] = defaultdict(list)
     for run in runs:
         info = run.info
-        for entry, folds in _entries(run):
-            by_key[info.samples_key, tuple(info.classes), info.split, folds].append(entry)
+        for entry in read_entries(run):
+            outputs = info.target.kind, info.target.names
+            by_key[info.samples_key, outputs, info.split, entry.folds].append(entry)
     groups = []
     for number, (key, entries) in enumerate(by_key.items(), 1):
-        ranked = sorted(_with_distinct_names(entries), key=lambda entry: -entry.mean(RANKED_BY))
-        group = Group(ranked, list({id(entry.run): entry.run for entry in entries}.values()))
+        main = entries[0].answers.target.main_metric
+        ranked = sorted(_with_distinct_names(entries), key=lambda entry: -entry.mean(main))
+        own_runs = list({id(entry.run): entry.run for entry in entries}.values())
+        group = Group(ranked, own_runs, _planned(ranked, against))
         if reasons := sorted({_what_differs(key, other) for other in by_key if other != key}):
             group = replace(group, number=number, difference=" or ".join(reasons))
         groups.append(group)
+    if against is not None and not any(group.against for group in groups):
+        names = dict.fromkeys(entry.name for group in groups for entry in group.entries)
+        raise UserError(
+            f"--against names '{against}', which is not one of the report's methods",
+            f"They are: {', '.join(names)}.",
+        )
     return groups
 
 
+def _planned(entries: list[Entry], against: str | None) -> Entry | None:
+    """Runs that planned different methods have no common plan, so all their pairs are tested."""
+    if against is None:
+        found = [entry for entry in entries if entry.method == entry.run.info.against]
+    else:
+        found = [entry for entry in entries if entry.name == against]
+    return found[0] if len(found) == 1 else None
+
+
 def _what_differs(key: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> str:
-    reasons = ("different samples", "different classes", "a different split", "different folds")
+    reasons = (
+        "different samples",
+        "different classes or outputs",
+        "a different split",
+        "different folds",
+    )
     return next(reason for reason, a, b in zip(reasons, key, other, strict=True) if a != b)
 
 
@@ -216,39 +223,3 @@ def _with_distinct_names(entries: list[Entry]) -> list[Entry]:
         return entry.method if methods[entry.method] == 1 else f"{entry.method} ({where})"
 
     return [replace(entry, name=name(entry)) for entry in entries]
-
-
-def _entries(run: Run) -> Iterator[tuple[Entry, Hashable]]:
-    """Yield each method with a key that is equal wherever samples fall into the same folds."""
-    table, classes = run.predictions, pd.Index(run.info.classes)
-    methods = table.groupby("method", sort=False).indices
-    label, predicted = (classes.get_indexer(table[name]) for name in ("label", "predicted"))
-    if set(methods) != set(run.info.methods) or min(label.min(), predicted.min()) < 0:
-        raise _edited(run)
-    sample, ids = pd.factorize(table["sample"], sort=True)
-    fold, seeds = pd.factorize(table["fold"])[0], table["seed"].to_numpy()
-
-    samples = table[["dataset", "subject"]].iloc[np.unique(sample, return_index=True)[1]]
-    samples["alone"] = np.where(samples["subject"] == "", np.arange(len(ids)), -1)
-    unit = samples.groupby(list(samples.columns)).ngroup().to_numpy()
-    units = samples.iloc[np.unique(unit, return_index=True)[1], :2].reset_index(drop=True)
-
-    for method in run.info.methods:
-        rows = methods[method]
-        seed = np.unique(seeds[rows], return_inverse=True)[1]
-        answers = Answers(seed, unit[sample[rows]], label[rows], predicted[rows])
-        entry = Entry(method, method, run, answers, units)
-        if abs(entry.mean("accuracy") - run.metrics.get(method, {}).get("accuracy", -1)) > 1e-9:
-            raise _edited(run)
-        assigned = np.full((answers.seeds, len(ids)), -1)
-        assigned[seed, sample[rows]] = fold[rows]
-        # Numbering folds by first appearance makes their names irrelevant.
-        partitions = {np.where(row < 0, -1, pd.factorize(row)[0]).tobytes() for row in assigned}
-        yield entry, (tuple(ids.tolist()), unit.tobytes(), frozenset(partitions))
-
-
-def _edited(run: Run) -> UserError:
-    return UserError(
-        f"{run.folder / 'predictions.csv'} doesn't agree with the other files of its run",
-        "It has been edited or cut short. Repeat the run's `fer evaluate` command to mend it.",
-    )

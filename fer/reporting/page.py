@@ -5,20 +5,22 @@ from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from fer.core.files import write_text
 from fer.core.run import Run
 from fer.core.version import __version__
-from fer.reporting import details, summary
+from fer.reporting import comparisons, details, figures, summary
 from fer.reporting.exports import table_paths, write_tables
-from fer.reporting.figures import figures
 from fer.reporting.groups import Group, group_runs
+from fer.reporting.panels import Plot
 from fer.reporting.published import rafd2013
+from fer.reporting.targets import presentation
 
 
-def write_report(runs: Sequence[Run], path: Path) -> list[Group]:
+def write_report(runs: Sequence[Run], path: Path, against: str | None = None) -> list[Group]:
     """Write the page, and its tables as LaTeX, Markdown and CSV beside it; return what it shows."""
-    groups = group_runs(runs)
+    groups = group_runs(runs, against)
     page = (
         templates()
         .get_template("report.html")
@@ -44,6 +46,18 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["px"] = "{:.1f}".format
-    environment.globals.update(details=details, summary=summary, figures=figures)
+    environment.globals.update(
+        comparisons=comparisons,
+        details=details,
+        summary=summary,
+        figures=figures,
+        presentation=presentation,
+        svg=_svg,
+    )
     return environment
+
+
+def _svg(plot: Plot) -> Markup:
+    from fer.reporting.rendering import svg  # many pages have no plot, and matplotlib loads slowly
+
+    return Markup(svg(plot))

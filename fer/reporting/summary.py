@@ -1,98 +1,109 @@
-"""The tables that a paper prints: scores, scores per corpus and published figures."""
+"""The tables that a paper prints: scores, planned tests, source corpora and published figures."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fer.evaluation.metrics import scores
-from fer.evaluation.statistics import ALPHA, least_p
-from fer.reporting.groups import METRIC_NAMES, RANKED_BY, Entry, Group, counted, majority_floor
-from fer.reporting.published import megc2019, rafd2013
-from fer.reporting.table import Cell, Column, Row, Table, cells, with_spread
+from fer.core.run import MethodInfo
+from fer.evaluation.statistics import Answers
+from fer.reporting import comparisons
+from fer.reporting.entries import Entry
+from fer.reporting.groups import Group
+from fer.reporting.published import rafd2013
+from fer.reporting.table import METHOD, Cell, Column, Row, Table, cells, counted, with_spread
+from fer.reporting.targets import presentation
 
-FLOOR = "Majority class"
-METHOD = Column("Method")
-_COSTS = [Column("Time, s", align="right"), Column("ms/sample", align="right")]
-_CORPORA_PER_TABLE = 4
-_NAMED_LEADERS = 4
+# Papers on the MEGC2019 composite list its corpora in this order.
+_USUAL_CORPORA = {"smic": "SMIC", "casme2": "CASME II", "samm": "SAMM"}
+_NUMBERS_PER_TABLE = 12
 
 
-def paper_tables(
-    groups: Sequence[Group], intervals: Collection[str] = METRIC_NAMES
-) -> Iterator[Table]:
+def paper_tables(groups: Sequence[Group], narrow: bool = False) -> Iterator[Table]:
     """Yield every group's tables, then those that set several groups beside a paper's."""
     for group in groups:
-        yield from group_tables(group, intervals)
+        yield from group_tables(group, narrow)
     yield from rafd2013.tables(groups)
 
 
-def group_tables(group: Group, intervals: Collection[str] = METRIC_NAMES) -> list[Table]:
-    """Return a group's tables, with a 95% interval for each metric named in `intervals`."""
-    extras = (_per_corpus(group), _without_duplicates(group), megc2019.tables(group))
-    return [_scores(group, intervals), *chain(*extras)]
+def group_tables(group: Group, narrow: bool = False) -> list[Table]:
+    """Return a group's tables. In narrow ones only the main metric has an interval."""
+    tables = [_scores(group, narrow)]
+    if group.against and group.tests:
+        tables.append(comparisons.table(f"{group.title}; planned tests", group, group.tests))
+    own = presentation(group).tables(group)
+    return [*tables, *_per_corpus(group), *_without_duplicates(group), *own]
 
 
-def _finding(group: Group) -> str:
-    """Say in plain words what the paired tests show; empty if there are none."""
-    if not group.leaders:
-        return ""
-    best, *tied = (entry.name for entry in group.leaders)
-    lead = f"{best} has the highest {METRIC_NAMES[RANKED_BY]}"
-    if not tied:
-        return f"{lead}, and its lead over every other method is beyond noise."
-    if len(tied) > _NAMED_LEADERS:
-        tied[_NAMED_LEADERS - 1 :] = [f"{len(tied) - _NAMED_LEADERS + 1} more"]
-    names = " and ".join(filter(None, [", ".join(tied[:-1]), tied[-1]]))
-    return f"{lead}, but its lead over {names} is within noise."
+def size(group: Group) -> str:
+    info, tested, shown = group.info, group.entries[0].tested, presentation(group)
+    parts = [
+        counted(info.samples, "sample") + (f" ({tested:,} tested)" * (tested != info.samples)),
+        counted(info.subjects, "subject") if group.has_subjects else "no subject ids",
+        counted(len(group.target.names), shown.output, shown.outputs),
+    ]
+    return ", ".join(parts)
 
 
-def pairing_note(group: Group) -> str:
-    pairs = len(group.differences)
-    correction = f", Holm-corrected for all {pairs:,} pairs" if pairs > 1 else ""
-    note = f"Paired tests by {group.unit_name} at p < {ALPHA}{correction}."
-    if pairs * least_p(len(group.units)) >= ALPHA:
-        note += f" With {len(group.units)} {group.unit_name}s, no difference could pass."
-    return note
+def _scores(group: Group, narrow: bool) -> Table:
+    target = group.target
 
-
-def _scores(group: Group, intervals: Collection[str]) -> Table:
     def score(entry: Entry, metric: str) -> Cell:
-        bounds = group.interval(metric, entry) if metric in intervals else None
+        is_main = metric == target.main_metric
+        bounds = group.interval(metric, entry) if is_main or not narrow else None
         return Cell(
             with_spread(entry.per_seed[metric]),
             "[{:.3f}, {:.3f}]".format(*bounds) if bounds else "",
-            strong=metric == RANKED_BY and entry in group.leaders,
+            strong=is_main and entry in group.leaders,
         )
 
+    costs = [_costs(entry.info) for entry in group.entries]
+    known = [name for name in costs[0] if any(cost[name] for cost in costs)]
     rows = [
-        cells(entry.name)
-        + [score(entry, metric) for metric in METRIC_NAMES]
-        + cells(f"{entry.info.seconds:,.2f}", f"{entry.info.ms_per_sample:,.2f}")
-        for entry in group.entries
+        cells(entry.label)
+        + [score(entry, metric) for metric in target.headings]
+        + cells(*(cost[name] for name in known))
+        for entry, cost in zip(group.entries, costs, strict=True)
     ]
-    floor = majority_floor(group.entries[0].counts)
-    floor_row = cells(FLOOR, *(f"{floor[metric]:.3f}" for metric in METRIC_NAMES), "", "")
-    tests = [pairing_note(group)] if group.leaders else []
-    bold = f"Bold: the highest {METRIC_NAMES[RANKED_BY]}, and those within noise of it."
+    floor = [f"{group.baseline.scores[metric].mean():.3f}" for metric in target.headings]
+    bold = f"Bold: the highest {group.main_heading}, and those not shown to be worse."
     return Table(
-        f"{group.title}; {group.size}",
-        [METHOD, *map(Column, METRIC_NAMES.values()), *_COSTS],
-        [rows, [floor_row]],
-        [f"{_seeds_note(group)} {_interval_note(group)}", *tests],
+        f"{group.title}; {size(group)}",
+        [METHOD, *map(Column, target.headings.values())]
+        + [Column(name, align="right") for name in known],
+        [rows, [cells(target.baseline_name, *floor, *[""] * len(known))]],
+        [f"{_seeds_note(group)} {_interval_note(group)}", comparisons.note(group)],
         group.caveats,
-        _finding(group),
+        comparisons.finding(group),
         bold if group.leaders else "",
     )
 
 
+def _costs(info: MethodInfo) -> dict[str, str]:
+    """Return the texts of the cost columns, empty where a cost is unknown."""
+    return {
+        "Parameters": _abbreviated(info.parameters),
+        "Multiply-adds": _abbreviated(info.multiply_adds),
+        "Time, s": "" if info.outside else f"{info.seconds:,.2f}",
+        "ms/sample": "" if info.outside else f"{info.ms_per_sample:,.2f}",
+    }
+
+
+def _abbreviated(count: int | None) -> str:
+    if count is None:
+        return ""
+    if count < 1_000_000:
+        return f"{count:,}"
+    return f"{count / 1e6:.2f} M" if count < 1_000_000_000 else f"{count / 1e9:,.2f} G"
+
+
 def _seeds_note(group: Group) -> str:
     seeds = sorted({entry.answers.seeds for entry in group.entries})
-    if seeds == [1]:
-        networks = any(entry.info.loss for entry in group.entries)
-        return f"Pooled over folds; one seed{', so luck in training is unmeasured' * networks}."
     how_many = " or ".join(map(str, seeds))
-    return f"Pooled over folds; mean ± standard deviation over {how_many} seeds."
+    spread = "one seed" if seeds == [1] else f"mean ± standard deviation over {how_many} seeds"
+    note = f"Pooled over folds; {spread}."
+    if not all(entry.answers.luck_is_measured for entry in group.entries):
+        note += " With one seed, an interval holds for that training, not for a new one."
+    return note
 
 
 def _interval_note(group: Group) -> str:
@@ -109,27 +120,39 @@ def _interval_note(group: Group) -> str:
 
 
 def _per_corpus(group: Group) -> Iterator[Table]:
-    def row(name: str, values: Sequence[dict[str, np.ndarray] | dict[str, float]]) -> Row:
-        return cells(name, *(f"{np.mean(v[m]):.3f}" for v in values for m in ("uf1", "uar")))
+    metrics, first = presentation(group).corpus_metrics, group.entries[0]
+    if not first.by_corpus:
+        return
+    usual = [name for name in _USUAL_CORPORA if name in first.by_corpus]
+    corpora = [None, *dict.fromkeys([*usual, *first.by_corpus])]  # None stands for all of them
+    floors = {name: answers.baseline() for name, answers in first.by_corpus.items()}
 
-    for start in range(0, len(group.corpora) * (len(group.corpora) > 1), _CORPORA_PER_TABLE):
-        corpora = group.corpora[start : start + _CORPORA_PER_TABLE]
-        rows = [row(e.name, [scores(e.corpus_counts[c]) for c in corpora]) for e in group.entries]
-        floors = [majority_floor(group.entries[0].corpus_counts[corpus]) for corpus in corpora]
+    def row(name: str, full: Answers, parts: Mapping[str, Answers], shown: list[str | None]) -> Row:
+        chosen = [full if corpus is None else parts[corpus] for corpus in shown]
+        return cells(name, *(f"{part.scores[m].mean():.3f}" for part in chosen for m in metrics))
+
+    step = _NUMBERS_PER_TABLE // len(metrics)
+    for start in range(0, len(corpora), step):
+        shown = corpora[start : start + step]
+        spans = ["Full" if name is None else _USUAL_CORPORA.get(name, name) for name in shown]
         yield Table(
             f"{group.title}; by source corpus",
-            [METHOD, *(Column(name, corpus) for corpus in corpora for name in ("UF1", "UAR"))],
-            [rows, [row(FLOOR, floors)]],
+            [METHOD, *(Column(group.target.headings[m], span) for span in spans for m in metrics)],
+            [
+                [row(e.label, e.answers, e.by_corpus, shown) for e in group.entries],
+                [row(group.target.baseline_name, group.baseline, floors, shown)],
+            ],
             caveats=group.caveats,
         )
 
 
 def _without_duplicates(group: Group) -> Iterator[Table]:
+    headings = group.target.headings
     rows = [
-        cells(entry.name, *(with_spread(np.array(clean["per_seed"][m])) for m in METRIC_NAMES))
+        cells(entry.label, *(with_spread(np.array(clean["per_seed"][m])) for m in headings))
         for entry in group.entries
         if (clean := entry.run.metrics[entry.method].get("without_duplicates"))
     ]
     if rows:
         title = f"{group.title}; without the test images that also occur in training"
-        yield Table(title, [METHOD, *map(Column, METRIC_NAMES.values())], [rows], [], group.caveats)
+        yield Table(title, [METHOD, *map(Column, headings.values())], [rows], [], group.caveats)

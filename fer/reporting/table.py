@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -39,6 +40,7 @@ class Cell:
 
 
 Row = list[Cell]
+METHOD = Column("Method")
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,17 @@ def with_spread(per_seed: np.ndarray, digits: int = 3) -> str:
     """Return the mean over seeds, and the standard deviation if there are several."""
     spread = f" ± {per_seed.std(ddof=1):.{digits}f}" if len(per_seed) > 1 else ""
     return f"{per_seed.mean():.{digits}f}{spread}"
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """Return names as a phrase, such as "a, b, c and 5 more"."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def printable(text: str) -> str:

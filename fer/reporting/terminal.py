@@ -1,10 +1,10 @@
-"""The table that ends every evaluation. It imports nothing heavier than pandas."""
+"""The table that ends every evaluation."""
 
 import textwrap
 from collections.abc import Sequence
 
 from fer.core.run import Run
-from fer.reporting.groups import RANKED_BY, Group, group_runs
+from fer.reporting.groups import Group, group_runs
 from fer.reporting.summary import paper_tables
 from fer.reporting.table import Column, Table, display_width, printable
 
@@ -18,8 +18,8 @@ def table(runs: Sequence[Run]) -> str:
 
 
 def describe(groups: Sequence[Group]) -> str:
-    """Return the same for runs that are grouped already. One interval keeps it narrow."""
-    return "\n\n".join(as_text(table) for table in paper_tables(groups, intervals=[RANKED_BY]))
+    """Return the same for runs that are grouped already."""
+    return "\n\n".join(as_text(table) for table in paper_tables(groups, narrow=True))
 
 
 def as_text(table: Table) -> str:

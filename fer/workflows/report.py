@@ -7,15 +7,21 @@ from fer.core.files import refuse_existing
 from fer.core.progress import log
 from fer.core.run import Run
 from fer.reporting.exports import table_paths
-from fer.reporting.figure_files import write_figures
 from fer.reporting.groups import Group
 from fer.reporting.page import write_report
+from fer.reporting.rendering import write_figures
 
 
 def report(
-    *runs: Run | Path | str, out: Path | str = "report.html", overwrite: bool = False
+    *runs: Run | Path | str,
+    out: Path | str = "report.html",
+    overwrite: bool = False,
+    against: str | None = None,
 ) -> list[Group]:
     """Write one page for these runs or run folders, with its tables and figures beside it.
+
+    Args:
+        against: A method, named before the scores were seen, to test against each of the others.
 
     Returns:
         The methods, ranked within each group of runs that share their samples and folds.
@@ -34,7 +40,7 @@ def report(
     found = [
         one for run in runs for one in ([run] if isinstance(run, Run) else _runs_in(Path(run)))
     ]
-    groups = write_report(list({run.folder.resolve(): run for run in found}.values()), out)
+    groups = write_report(list({run.folder.resolve(): run for run in found}.values()), out, against)
     write_figures(groups, figures)
     log.info(f"wrote {out}, with its tables beside it and its figures in {figures}")
     return groups

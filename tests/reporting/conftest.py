@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from fer.core.run import FoldInfo, MethodInfo, Run, RunInfo
-from fer.evaluation.metrics import summarise
+from fer.core.targets import Classes, MultiLabel
 
 
 def even_samples(subjects=12, classes=("calm", "happy", "sad"), each=2):
@@ -11,23 +12,76 @@ def even_samples(subjects=12, classes=("calm", "happy", "sad"), each=2):
     return pd.DataFrame(rows, columns=["dataset", "subject", "label"])
 
 
+def guess(target, labels, rate, random):
+    """Return scores whose predictions are right with about the given probability."""
+    wrong = random.random(labels.shape) >= rate
+    if isinstance(target, Classes):
+        return np.eye(len(target.names))[(labels + wrong) % (labels.max() + 1)]
+    if isinstance(target, MultiLabel):
+        return (labels ^ wrong).astype(float)
+    return labels + wrong * random.normal(0.1, 0.6, labels.shape)
+
+
+def reference_scores(target, rows):
+    """Return one seed's metrics without the product's arithmetic."""
+    if isinstance(target, Classes):
+        true, said = rows["label"].to_numpy(str), rows["predicted"].to_numpy(str)
+        _, recall, f1, _ = precision_recall_fscore_support(
+            true, said, labels=np.unique(true), zero_division=0
+        )
+        return {"accuracy": (true == said).mean(), "uf1": f1.mean(), "uar": recall.mean()}
+    true, said = (rows.filter(regex=f"^{name}_").to_numpy() for name in ("label", "predicted"))
+    if isinstance(target, MultiLabel):
+        return {"f1": f1_score(true, said, average=None, zero_division=0)[true.any(0)].mean()}
+    covariance = ((true - true.mean(0)) * (said - said.mean(0))).mean(0)
+    ccc = 2 * covariance / (true.var(0) + said.var(0) + (true.mean(0) - said.mean(0)) ** 2)
+    return {"ccc": ccc.mean(), "rmse": np.sqrt(((true - said) ** 2).mean(0)).mean()}
+
+
+def reference_metrics(target, rows):
+    seeds = pd.DataFrame([reference_scores(target, part) for _, part in rows.groupby("seed")])
+    spreads = seeds.std().fillna(0).add_suffix("_std")
+    return {**seeds.mean(), **spreads, "per_seed": seeds.to_dict("list")}
+
+
 @pytest.fixture
 def make_run(tmp_path):
     """Build a run in which each method is right with the given probability."""
 
-    def make(rates, samples=None, folder="run", folds=None, seeds=2, settings=None, **info):
+    def make(
+        rates,
+        samples=None,
+        folder="run",
+        folds=None,
+        seeds=2,
+        settings=None,
+        target=None,
+        methods=None,
+        **info,
+    ):
         random = np.random.default_rng(0)
         samples = (even_samples() if samples is None else samples).copy()
         samples["sample"] = [f"image-{at}" for at in range(len(samples))]
         people = samples["dataset"] + "/" + samples["subject"]
         samples["fold"] = people if folds is None else np.resize(folds, len(samples)).astype(str)
-        labels, classes = pd.factorize(samples["label"])
-        parts = []
-        for method, rate in rates.items():
-            for seed in range(seeds):
-                predicted = (labels + (random.random(len(labels)) >= rate)) % len(classes)
-                parts.append(samples.assign(method=method, seed=seed, predicted=classes[predicted]))
+        labels, classes = pd.factorize(samples.pop("label"))
+        if target is None:
+            target = Classes(names=info.pop("classes", tuple(classes)))
+        else:
+            labels = random.uniform(-1, 1, (len(samples), len(target.names)))
+            labels = (labels > 0.4).astype(int) if isinstance(target, MultiLabel) else labels
+        parts = [
+            samples.assign(
+                method=method,
+                seed=seed,
+                **target.label_columns(labels),
+                **target.prediction_columns(guess(target, labels, rate, random)),
+            )
+            for method, rate in rates.items()
+            for seed in range(seeds)
+        ]
         predictions = pd.concat(parts, ignore_index=True)
+        usual = {"seconds": 1.5, "ms_per_sample": 0.25, "random": False}
         defaults = {
             "dataset": "lab",
             "protocol": "all",
@@ -35,7 +89,7 @@ def make_run(tmp_path):
             "input": "faces",
             "shares_subjects": False,
             "synthetic": False,
-            "classes": list(classes),
+            "target": target,
             "samples": len(samples),
             "subjects": people[samples["subject"] != ""].nunique(),
             "samples_key": "key",
@@ -57,12 +111,13 @@ def make_run(tmp_path):
             ],
             "methods": {
                 method: MethodInfo(
-                    settings=(settings or {}).get(method, {}), seconds=1.5, ms_per_sample=0.25
+                    settings=(settings or {}).get(method, {}),
+                    **usual | (methods or {}).get(method, {}),
                 )
                 for method in rates
             },
         }
-        metrics = summarise(predictions, list(classes))
+        metrics = {m: reference_metrics(target, rows) for m, rows in predictions.groupby("method")}
         return Run(tmp_path / folder, RunInfo(**defaults | info), predictions, metrics)
 
     return make

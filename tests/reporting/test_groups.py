@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score
 
 from fer.core.errors import UserError
-from fer.reporting.groups import group_runs, majority_floor
+from fer.reporting.groups import group_runs
 
 
 def test_runs_tested_alike_are_ranked_together_whatever_their_order_and_seeds(make_run):
@@ -24,7 +24,7 @@ def test_runs_tested_alike_are_ranked_together_whatever_their_order_and_seeds(ma
     ("change", "reason"),
     [
         ({"samples_key": "other"}, "different samples"),
-        ({"classes": ["calm", "happy", "sad", "rare"]}, "different classes"),
+        ({"classes": ["calm", "happy", "sad", "rare"]}, "different classes or outputs"),
         ({"split": "kfold:3"}, "a different split"),
         ({"folds": [0, 1]}, "different folds"),
     ],
@@ -33,7 +33,7 @@ def test_runs_tested_differently_are_never_compared(make_run, change, reason):
     groups = group_runs([make_run({"a": 0.4}), make_run({"b": 0.9}, **change)])
     assert [[entry.name for entry in group.entries] for group in groups] == [["a"], ["b"]]
     for group in groups:
-        assert group.differences == []
+        assert group.tests == []
         assert group.caveats == [f"Not comparable with the other groups: {reason}."]
 
 
@@ -54,10 +54,12 @@ def test_scores_match_scikit_learn_and_corpora_keep_their_own_subjects(make_run,
     assert entry.mean("uar") == pytest.approx(balanced_accuracy_score(table.label, table.predicted))
     assert len(group.units) == 68
     rows = table[(table.dataset == "smic") & (table.subject == "03")]
-    assert group.subject_accuracy.loc["smic/03", "a"] == accuracy_score(rows.label, rows.predicted)
-    assert entry.corpus_counts["samm"][0].sum(1).tolist() == [92, 26, 15]
-    floor = majority_floor(entry.counts)
-    assert [floor[m] for m in ("accuracy", "uar", "uf1")] == pytest.approx(
+    assert group.by_subject("accuracy").loc["smic/03", "a"] == accuracy_score(
+        rows.label, rows.predicted
+    )
+    assert entry.by_corpus["samm"].per_output["support"].tolist() == [92, 26, 15]
+    floor = group.baseline.scores
+    assert [floor[m][0] for m in ("accuracy", "uar", "uf1")] == pytest.approx(
         [250 / 442, 1 / 3, 2 * 250 / (250 + 442) / 3]
     )
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from fer.core.samples import Problem
+from fer.core.targets import Classes
 from fer.reporting.exports import table_paths
 from fer.reporting.latex import escape
 from fer.reporting.page import write_report
@@ -106,10 +107,11 @@ def test_csv_holds_the_unrounded_scores(make_run, megc_samples, tmp_path):
     run = make_run({"a": 0.5, "b": 0.9}, megc_samples)
     write_report([run], tmp_path / "r.html")
     rows = pd.read_csv(tmp_path / "r-table.csv", index_col="method")
-    assert rows.index.tolist() == ["b", "a", "Majority class"]
+    assert rows.index.tolist() == ["b", "a", Classes.baseline_name]
     row, expected = rows.loc["a"], run.metrics["a"]
     assert row["uar_std"] == pytest.approx(expected["uar_std"])
-    assert row["uf1:smic"] == pytest.approx(expected["per_dataset"]["smic"]["uf1"])
+    smic = run.predictions.query("dataset == 'smic' and method == 'a'")
+    assert row["accuracy:smic"] == pytest.approx((smic["label"] == smic["predicted"]).mean())
     assert row["uf1_low"] < expected["uf1"] < row["uf1_high"]
     assert row["uf1_p_against_best"] < 0.05
 
@@ -117,10 +119,10 @@ def test_csv_holds_the_unrounded_scores(make_run, megc_samples, tmp_path):
 def test_audit(make_run, tmp_path):
     kinds = ("no-face", "corrected", "estimated-apex", "duplicate", "note")
     run = make_run({"a": 0.7}, problems=[Problem(kind, f"why {kind}", "clip") for kind in kinds])
-    run.info.methods["a"].chosen = {"C": {"10": 9}}
+    run.info.methods["a"].chosen = {"C": {"1": 3, "10": 9}}
     write_report([run], tmp_path / "r.html")
     text = Page(tmp_path / "r.html").text
-    for fact in (run.info.command, "numpy 2.1", "lab/011", "C=10 (9)", "--explain"):
+    for fact in (run.info.command, "numpy 2.1", "lab/011", "10 (9), 1 (3)", "--explain"):
         assert fact in text
     assert all(f"why {kind}" in text for kind in kinds)
 

@@ -1,8 +1,8 @@
 import numpy as np
 from PIL import Image
 
-from fer.reporting.charts import heatmap
-from fer.reporting.figure_files import _picture
+from fer.reporting.groups import group_runs
+from fer.reporting.rendering import write_figures
 
 
 def test_it_merges_folders_and_writes_every_file(cli, make_run, samples, tmp_path):
@@ -47,13 +47,16 @@ def test_mistakes(cli, make_run, tmp_path):
     assert (status, "not a finished run" in errors) == (2, True)
 
 
-def test_a_figure_file_keeps_the_layout_and_the_caveats(tmp_path):
-    shares = np.array([[1.0, 0.0], [0.0, 0.0]])
-    drawing = heatmap("title", ["a", "b"], ["a", "b"], shares, shares.astype(str), 56)
-    picture = _picture(drawing, ["Synthetic data."])
-    assert "Synthetic data." in [text.get_text() for text in picture.texts]
-    picture.savefig(tmp_path / "f.png", dpi=96)
-    dark = (np.asarray(Image.open(tmp_path / "f.png").convert("RGB")) == (12, 44, 86)).all(-1)
-    rows, columns = np.nonzero(dark)
-    first = drawing.boxes[0]
-    assert np.allclose([columns.min(), rows.min()], [first.x + 4, first.y + 22], atol=1)
+def test_a_figure_file_has_the_cells_in_order_and_room_for_the_caveats(make_run, tmp_path):
+    def confusion(**info):
+        run = make_run({"a": 1}, seeds=1, **info)
+        write_figures(group_runs([run]), tmp_path)
+        return np.asarray(Image.open(tmp_path / "confusion-a.png").convert("RGB"))
+
+    plain, marked = confusion(), confusion(synthetic=True)
+    rows, columns = np.nonzero((plain == (12, 44, 86)).all(-1))
+    assert np.corrcoef(rows, columns)[0, 1] > 0.8  # the diagonal runs from the top left
+    warm = [
+        (picture[..., 0] - picture[..., 2].astype(int) > 100).any() for picture in (plain, marked)
+    ]
+    assert warm == [False, True]

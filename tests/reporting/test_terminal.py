@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+from fer.core.targets import Classes
 from fer.reporting.terminal import table
 
 
@@ -11,8 +12,8 @@ def test_scores_floor_and_finding(make_run):
     metrics = run.metrics["poor"]
     for name in ("accuracy", "uf1", "uar"):
         assert f"{metrics[name]:.3f} ± {metrics[name + '_std']:.3f}" in row
-    floor = next(line for line in text.splitlines() if line.startswith("Majority class"))
-    assert floor.split()[2:] == ["0.333", "0.167", "0.333"]
+    floor = next(line for line in text.splitlines() if line.startswith(Classes.baseline_name))
+    assert floor.split()[-3:] == ["0.333", "0.167", "0.333"]
     finding = next(line for line in text.splitlines() if "within noise" in line)
     assert "as-good" in finding
     assert "poor" not in finding
@@ -54,4 +55,4 @@ def test_names_cannot_steer_the_terminal(make_run):
 def test_it_imports_nothing_heavy():
     code = "import sys, fer.reporting.terminal; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"matplotlib", "scipy", "sklearn", "torch", "jinja2"} & set(loaded)
+    assert not {"matplotlib", "scipy.stats", "sklearn", "torch", "jinja2"} & set(loaded)

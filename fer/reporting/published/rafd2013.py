@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fer.reporting.groups import Entry, Group
+from fer.reporting.entries import Entry
+from fer.reporting.groups import Group
 from fer.reporting.table import Cell, Column, Row, Table, cells, with_spread
 
 FRONTAL_IMAGES, PAPER_IMAGES, CLASSES = 1608, 1600, 8
@@ -83,7 +84,7 @@ def tables(groups: Sequence[Group]) -> Iterator[Table]:
     by_samples = defaultdict(list)
     for group in groups:
         info = group.info
-        if (info.dataset, info.protocol) == ("rafd", "frontal"):
+        if (info.dataset, info.protocol, info.target.kind) == ("rafd", "frontal", "classes"):
             by_samples[info.samples_key].append(group)
     for alike in by_samples.values():
         loso = [entry for group in alike if group.info.split == "loso" for entry in group.entries]
@@ -91,7 +92,7 @@ def tables(groups: Sequence[Group]) -> Iterator[Table]:
         for share, figures in FIGURES.items():
             holdouts = [group for group in alike if _test_share(group) == share]
             entries = [entry for group in holdouts for entry in group.entries]
-            if any(f.describes(entry.info.settings) for f in figures for entry in entries):
+            if any(f.describes(entry.info.flat_settings) for f in figures for entry in entries):
                 blocks.append([row for f in figures for row in _rows(f, share, entries, loso)])
                 shown += holdouts
         if blocks:
@@ -112,22 +113,25 @@ def _rows(figure: Figure, share: float, entries: list[Entry], loso: list[Entry])
 
     name = ", ".join(filter(None, [figure.features, figure.kernel, figure.segments]))
     training, published = Cell(f"{1 - share:.0%}"), Cell(figure.accuracy, figure.time)
-    matches = [entry for entry in entries if figure.describes(entry.info.settings)]
+    matches = [entry for entry in entries if figure.describes(entry.info.flat_settings)]
     if not matches:
         yield [training, Cell(name), published, *cells("not run", "", "")]
     for entry in sorted(matches, key=lambda entry: entry.name):
         twin = next((other for other in loso if other.info.settings == entry.info.settings), None)
         ours = cells(accuracy(entry), f"{entry.info.ms_per_sample:.2f}", accuracy(twin))
-        yield [training, Cell(name, entry.name if len(matches) > 1 else ""), published, *ours]
+        which = entry.label if len(matches) > 1 or entry.marks else ""
+        yield [training, Cell(name, which), published, *ours]
 
 
 def _caveats(groups: list[Group]) -> list[str]:
-    caveats = list(dict.fromkeys(text for group in groups for text in group.data_caveats))
+    caveats = list(dict.fromkeys(t for g in groups for t in g.data_caveats + g.method_caveats))
     info = groups[0].info
     if info.synthetic:
         caveats.append("Not comparable with the published figures, which are on real faces.")
     elif not PAPER_IMAGES <= info.samples <= FRONTAL_IMAGES or len(info.classes) != CLASSES:
-        caveats.append(f"Not comparable: ours are on {groups[0].size}.")
+        caveats.append(
+            f"Not comparable: ours are on {info.samples:,} samples of {len(info.classes)} classes."
+        )
     return [
         *caveats,
         "The paper's split puts the same person in training and test, so its scores overstate "
