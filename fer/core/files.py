@@ -18,6 +18,10 @@ VIDEO_SUFFIXES = frozenset(
     | {".m2ts", ".3gp", ".3g2", ".ogv", ".mxf", ".vob"}
 )
 STILL_SUFFIXES = IMAGE_SUFFIXES - {".gif", ".webp", ".apng", ".avif"}
+# What lies beside the pictures of a corpus, often once for each of them.
+DOCUMENT_SUFFIXES = frozenset(
+    {".csv", ".txt", ".md", ".json", ".yaml", ".xls", ".xlsx", ".xml", ".npy", ".mat", ".pts"}
+)
 SYNTHETIC_MARK = "SYNTHETIC.txt"  # a corpus with this file has its scores labelled synthetic
 _CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
@@ -40,7 +44,7 @@ def is_video(path: Path) -> bool:
     The decoders are asked unless the suffix settles it, since a corpus may list a million files.
     """
     suffix = path.suffix.lower()
-    if suffix in STILL_SUFFIXES or suffix in VIDEO_SUFFIXES:
+    if suffix in STILL_SUFFIXES or suffix in VIDEO_SUFFIXES or suffix in DOCUMENT_SUFFIXES:
         return suffix in VIDEO_SUFFIXES and not path.is_dir()
     from fer.core.media import holds_video  # not above, where every command would load Pillow
 

@@ -1,5 +1,6 @@
 """Every dataset by name. A new corpus is one reader and one entry here."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -46,6 +47,7 @@ from fer.datasets.tree import OtherLayout
 
 SPOTTING = "spotting"
 LABEL, ACTION_UNITS = "label", "action-units"
+_HINT_SECONDS = 15  # each reader walks the whole tree, which may be somebody's home folder
 
 
 @dataclass(frozen=True)
@@ -306,7 +308,9 @@ def _naming_other_readers(dataset: str, roots: Sequence[Path]) -> Iterator[None]
     try:
         yield
     except OtherLayout as error:
-        others = [name for name in DATASETS if name != dataset and _can_read(name, roots)]
+        deadline = time.monotonic() + _HINT_SECONDS
+        tried = (name for name in DATASETS if name != dataset and time.monotonic() < deadline)
+        others = [name for name in tried if _can_read(name, roots)]
         # `folder` reads many trees, but knows nothing of their subjects.
         if others := [name for name in others if name != "folder"] or others:
             hint = (

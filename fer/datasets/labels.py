@@ -29,9 +29,10 @@ _WORD_OR_NUMBER = re.compile(r"0*(\d+)|([^\W\d_]+)")
 
 @lru_cache(maxsize=4096)
 def label_key(name: str) -> str:
-    """Return what is left of a name without case, stray spaces, unseen marks or padding zeros."""
+    """Return what is left of a name without case, stray spaces and marks, or padding zeros."""
     letters = (c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
     key = " ".join("".join(letters).casefold().split())
+    key = key.rstrip(" .,;") or key
     number = _WHOLE_NUMBER.fullmatch(key)
     return number[1] + number[2] if number else key
 

@@ -12,10 +12,11 @@ from fer.datasets.sheets import NO_VALUE, Sheet
 NONE = "none"
 _PEOPLE = (
     *("subject", "participant", "person", "subj", "sub", "sbj", "actor", "speaker", "identity"),
-    *("individual", "volunteer", "patient", "performer", "poser", "talker", "user"),
+    *("individual", "volunteer", "patient", "performer", "poser", "talker"),
 )
 _ENDINGS = ("", "id", "no", "nr", "num", "number", "code", "name", "idx", "index", "s")
-HEADERS = (*(word + end for word in _PEOPLE for end in _ENDINGS), "pid", "sid")
+# Not `user`, `model` or `pid`, which may as well name an annotator, a camera or a picture.
+HEADERS = tuple(word + end for word in _PEOPLE for end in _ENDINGS)
 # Words for what a picture shows or how it was taken, whose values repeat without being people.
 _ATTRIBUTE = re.compile(
     "age|sex|gender|race|ethnicity|skin|nationality|country|pose|yaw|pitch|roll|angle|gaze|glasses|"

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from fer.core.errors import UnusableSample, UserError
-from fer.core.files import is_image_name, is_video
+from fer.core.files import DOCUMENT_SUFFIXES, is_image_name, is_video
 from fer.core.media import DECODING_ERRORS, holds_video
 from fer.core.progress import log
 from fer.prepare.images import read_image, to_rgb
@@ -20,7 +20,6 @@ from fer.prepare.stills import Photo
 
 OneInput = str | os.PathLike[str] | Image.Image | np.ndarray
 Inputs = OneInput | Iterable[OneInput]
-_NOT_MEDIA = frozenset({".csv", ".txt", ".md", ".json", ".yaml", ".xls", ".xlsx"})
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def _in_folder(root: Path, folders_are_clips: bool) -> list[Path]:
         folder = root / absolute.relative_to(tree.roots[0])
         for name in names:
             path = folder / name
-            if path.suffix.lower() in _NOT_MEDIA:
+            if path.suffix.lower() in DOCUMENT_SUFFIXES:
                 continue
             if is_video(path):
                 paths.append(path)

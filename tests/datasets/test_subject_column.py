@@ -25,13 +25,13 @@ def person(number):
 
 
 @pytest.mark.parametrize(
-    "header", ["actor", "Speaker", "subj", "identity", "participant_no", "SubjectName", "pid"]
+    "header", ["actor", "Speaker", "subj", "identity", "participant_no", "SubjectName"]
 )
 def test_the_usual_names_are_known(table, header):
     assert len(set(table({header: person}).people)) == 10
 
 
-@pytest.mark.parametrize("header", ["who", "model", "ID", "Proband Nr."])
+@pytest.mark.parametrize("header", ["who", "model", "pid", "Proband Nr."])
 def test_a_column_that_could_be_the_subject_stops_until_the_user_says(table, header):
     with pytest.raises(UserError, match=rf"(?s)'{header}' \(10 values\).*--subject none"):
         table({header: person})

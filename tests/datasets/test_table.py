@@ -119,7 +119,7 @@ def test_subjects_belong_to_their_dataset(table):
 
 
 def test_labels_keep_their_spelling_and_numbers_sort_as_numbers(table, reported):
-    samples = table("path,label\nin/a.jpg,Big Smile\nin/b.jpg,big  smile\nin/c.jpg,Big Smile\n")
+    samples = table("path,label\nin/a.jpg,Big Smile\nin/b.jpg,big  smile.\nin/c.jpg,Big Smile\n")
     assert samples.classes == ("Big Smile",)
     assert "big  smile" in reported(samples, "corrected")[""]
     assert not samples.has_subjects
