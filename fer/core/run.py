@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError, computed_field, model_validator
 
 from fer.core.errors import UserError
 from fer.core.files import write_text
+from fer.core.recipe import Recipe
 from fer.core.samples import Problem
 from fer.core.settings import flattened
 from fer.core.spreadsheets import read_csv, write_csv
@@ -41,6 +42,8 @@ class MethodInfo(BaseModel):
         parameters, multiply_adds: A network's weights, and its arithmetic for one sample.
         outside: Its predictions came from a file, so how it was trained is unchecked.
         caveats: Short phrases that every table prints with this method's scores.
+        grid: The name of the grid that it is one point of. Ranking those points uses test data.
+        recipes: How each of its inputs was prepared, so that a review can show them again.
     """
 
     settings: dict[str, Any]
@@ -53,6 +56,8 @@ class MethodInfo(BaseModel):
     multiply_adds: int | None = None
     outside: bool = False
     caveats: list[str] = []
+    grid: str | None = None
+    recipes: list[Recipe] = []
 
     @property
     def flat_settings(self) -> dict[str, Any]:
