@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import logging
 import os
 import signal
@@ -10,8 +11,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fer.core.errors import UserError
-from fer.core.memory import keep_freed_memory
 from fer.core.version import __version__
+from fer.evaluation.allocator import keep_freed_memory
 
 COMMANDS = {
     "demo": "compare methods on a small synthetic corpus, offline",
@@ -52,11 +53,20 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _print_any_name() -> None:
+    """Write UTF-8 to files and pipes. Windows would use a code page, which lacks most letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            errors = "backslashreplace" if stream.errors == "strict" else stream.errors
+            stream.reconfigure(encoding=encoding, errors=errors)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    _print_any_name()
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = build_parser(words[0] if words else None).parse_args(words)
-    keep_freed_memory()
     log = logging.getLogger("fer")
     handler = logging.StreamHandler()
     log.addHandler(handler)
@@ -86,6 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The installed command."""
     signal.signal(signal.SIGTERM, _terminate)
+    keep_freed_memory()
     status = main()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()  # collecting torch's objects on the way out would take half a second

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from fer.core.memory import keep_freed_memory
+from fer.evaluation.allocator import keep_freed_memory
 from fer.evaluation.shared_function import SharedFunction
 
 _VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"

@@ -1,13 +1,14 @@
-"""The C library's allocator, tuned for arrays that come and go in a loop."""
+"""The C library's allocator, tuned for arrays that come and go in a loop.
+
+This changes the whole process, so only the `fer` command and our own workers may do it.
+"""
 
 import ctypes
 import platform
-from functools import cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-@cache
 def keep_freed_memory() -> None:
     """Let glibc reuse up to 512 MB of freed memory instead of returning it to the kernel.
 
