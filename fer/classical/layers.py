@@ -7,6 +7,8 @@ tensors, and it uses only operations that both libraries spell alike.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import mul
 from typing import Any, Literal
 
 import numpy as np
@@ -126,7 +128,9 @@ class Kernel:
         products = self.mean_distances - self.mean_distances.mean() - distances
         products += distances.mean(1)[:, None]
         products *= 1 / self.spread
-        return products if self.name == "linear" else (self.gamma * products + 1) ** self.degree
+        if self.name == "linear":
+            return products
+        return reduce(mul, [self.gamma * products + 1] * self.degree)  # quicker than a power
 
 
 @dataclass(frozen=True)

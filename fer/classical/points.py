@@ -1,6 +1,7 @@
 """Rows of features, and the distances between them, computed once for all folds."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,6 +12,7 @@ Metric = Literal["euclidean", "chi2"]
 
 MAX_TABLE_ROWS = 8000  # a table of 512 MB
 _BLOCK = 1024
+_VALUES_IN_CACHE = 40_000
 _FEWEST_ROWS_TO_REMEMBER = 1000  # from here a table takes ten times as long as a hash
 _recent_tables: dict[tuple[object, ...], np.ndarray] = {}
 
@@ -66,8 +68,21 @@ class Points:
     def distances(self, other: "Points", metric: Metric = "euclidean") -> np.ndarray:
         """Return squared Euclidean or chi-square distances, shaped (own rows, other's rows)."""
         if self.table is not None and self.table is other.table and self.metric == metric:
-            return np.asarray(self.table).take(self.index, 0).take(other.index, 1)
+            return _block_of(np.asarray(self.table), self.index, other.index)
         return _chi_square(self, other) if metric == "chi2" else _squared_euclidean(self, other)
+
+
+def cache_sized_strips(matrix: np.ndarray) -> Iterator[slice]:
+    """Yield runs of rows that are small enough to stay in the processor's cache."""
+    rows = _VALUES_IN_CACHE // max(matrix.shape[1], 1) + 1
+    return (slice(start, start + rows) for start in range(0, len(matrix), rows))
+
+
+def _block_of(table: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    block = np.empty((len(rows), len(columns)))
+    for strip in cache_sized_strips(block):
+        table.take(rows[strip], 0).take(columns, 1, block[strip], mode="wrap")  # unbuffered
+    return block
 
 
 def _remembered_table(points: Points, metric: Metric) -> np.ndarray:

@@ -11,7 +11,7 @@ from pydantic import Field
 from fer.classical.base import Classifier, Components, Count, Positive
 from fer.classical.layers import Affine, Kernel, KernelName, Layer, run_layers, softmax
 from fer.classical.maps import Expansion, Map, metric_of, restore_map
-from fer.classical.points import MAX_TABLE_ROWS, Metric, Points
+from fer.classical.points import MAX_TABLE_ROWS, Metric, Points, cache_sized_strips
 from fer.classical.search import Setting
 from fer.classical.svm_problems import Problems, Solution
 from fer.classical.svm_solvers import solve_dual, solve_primal
@@ -121,7 +121,9 @@ class SVM(Classifier):
     def _kernel_matrix(self, points: Points, gamma: float) -> tuple[Kernel, np.ndarray]:
         distances = points.distances(points, self.shared_metric)
         kernel = Kernel.of(self.kernel, distances.mean(0), gamma, self.degree)
-        return kernel, kernel(distances)
+        for strip in cache_sized_strips(distances):  # in place, since it may take 512 MB
+            distances[strip] = kernel(distances[strip])
+        return kernel, distances
 
     def _large_linear(self, points: Points, parts: list[Problems]) -> Map:
         rows = points.vectors()

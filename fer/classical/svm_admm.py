@@ -9,28 +9,39 @@ extrapolation shortens the way. Each answer is then checked in double precision.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, spotri, strtri
+from scipy.linalg.lapack import spotrf, strtri
 
 from fer.classical.svm_problems import Problems, Solution
 
 Solve = Callable[[np.ndarray], np.ndarray]
 
-_TOLERANCE = 3e-4  # in a machine's output; LIBSVM allows 1e-3 between two rows
+# In a machine's output. Together they are the 1e-3 that LIBSVM allows.
+_TOLERANCE, _ROUNDING = 2.5e-4, 7.5e-4
 _RELAXATION = 1.85
 _STEPS_PER_ROUND = 7
 _ROUNDS = 20
-_LEAST_PIVOT = 0.05  # of the Cholesky factor, beyond what rho alone gives
+_LEAST_PIVOT = 0.035  # what a typical row adds to those before it, as a share of the variance
 _BLOCK, _LAST_BLOCK = 160, 400
+
+
+def _inverse(factor: np.ndarray) -> np.ndarray:
+    """Return inverse(factor) by halves, as matrix products are far quicker than LAPACK's way."""
+    if len(factor) <= 64:
+        return strtri(factor, lower=True)[0]
+    half, inverse = len(factor) // 2, np.zeros_like(factor)
+    first = inverse[:half, :half] = _inverse(factor[:half, :half])
+    second = inverse[half:, half:] = _inverse(factor[half:, half:])
+    inverse[half:, :half] = -second @ factor[half:, :half] @ first
+    return inverse
 
 
 def _solver(factor: np.ndarray) -> Solve:
     """Return v -> v @ inverse(factor @ factor.T), in blocks: LAPACK is slow for few vectors."""
     if len(factor) <= _LAST_BLOCK:
-        lower = spotri(factor, lower=True)[0]
-        inverse = lower + lower.T
-        np.fill_diagonal(inverse, lower.diagonal())
+        root = _inverse(factor)
+        inverse = root.T @ root
         return lambda vectors: vectors @ inverse
-    corner = strtri(factor[:_BLOCK, :_BLOCK], lower=True)[0]
+    corner = _inverse(factor[:_BLOCK, :_BLOCK])
     below, solve_rest = factor[_BLOCK:, :_BLOCK], _solver(factor[_BLOCK:, _BLOCK:])
 
     def solve(vectors: np.ndarray) -> np.ndarray:
@@ -42,7 +53,11 @@ def _solver(factor: np.ndarray) -> Solve:
 
 
 def _bounded(points: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """Return the proximal step of the dual's linear term and bounds."""
+    """Return the proximal step of the dual's linear term and bounds.
+
+    Args:
+        limits: The two ends of the range that maps to a coefficient of 0, then the two bounds.
+    """
     start, end, least, most = limits
     shifted = points - np.minimum(np.maximum(points, start), end)
     return np.minimum(np.maximum(shifted, least, out=shifted), most, out=shifted)
@@ -72,25 +87,25 @@ def solve_together(gram: np.ndarray, problems: Problems) -> tuple[Solution, np.n
     shifted.flat[:: len(gram) + 1] += rho
     factor, failed = spotrf(shifted.T, lower=True, overwrite_a=True)
     # Where the rows span few dimensions, the dual is nearly flat and these steps are too short.
-    if failed or np.median(factor.diagonal()) ** 2 < (1 + _LEAST_PIVOT) * rho:
+    if failed or np.median(factor.diagonal()) ** 2 - rho < _LEAST_PIVOT * variance:
         return found, np.zeros(len(problems), bool)
 
     limits = np.stack([-problems.high / rho, -problems.low / rho, -problems.costs, problems.costs])
     tolerances = _TOLERANCE * np.minimum(1 / max(rho, variance * 0.6), 10 * costs)
-    _iterate(_solver(factor), rho, limits.astype(np.float32), 0.7 * tolerances, found)
+    converged = _iterate(_solver(factor), rho, limits.astype(np.float32), tolerances, found)
 
     outputs = found.coefficients @ gram + found.offsets[:, None]
     bounded = _bounded(found.coefficients - outputs / rho, limits)
-    optimal = abs(bounded - found.coefficients).max(1) < tolerances
+    optimal = abs(bounded - found.coefficients).max(1) < tolerances + _ROUNDING / rho
     # Without a coefficient inside its bounds, many offsets are optimal; LIBSVM takes the middle.
     room = np.minimum(abs(bounded), problems.costs - abs(bounded))
-    return found, optimal & (room.max(1) > 4 * tolerances)
+    return found, converged & optimal & (room.max(1) > 4 * (tolerances + _ROUNDING / rho))
 
 
 def _iterate(
     solve: Solve, rho: float, limits: np.ndarray, tolerances: np.ndarray, found: Solution
-) -> None:
-    """Improve the machines in `found` until each has converged, or the rounds run out."""
+) -> np.ndarray:
+    """Improve the machines in `found` for a limited number of rounds; return which converged."""
     waiting, rows = np.arange(len(tolerances)), limits.shape[2]
     response = solve(np.ones((1, rows), np.float32))[0]  # of the coefficients to the offset
     offset_weights = response / response.sum()
@@ -108,7 +123,8 @@ def _iterate(
                 break
         found.coefficients[waiting], found.offsets[waiting] = coefficients, offsets
         going = abs(residual).max(1) >= tolerances[waiting]
-        if not going.any():
-            return
-        point = _extrapolated(points[going], residuals[going])
         waiting, limits = waiting[going], limits[:, going]
+        if not len(waiting):
+            break
+        point = _extrapolated(points[going], residuals[going])
+    return ~np.isin(np.arange(len(tolerances)), waiting)

@@ -20,7 +20,7 @@ def solve_dual(gram: np.ndarray, problems: Problems) -> Solution:
     constant = least <= most
     found.offsets[constant] = np.where(np.isfinite(least), least, most)[constant]
     waiting = np.flatnonzero(~constant)
-    if _quicker_together(len(gram), len(waiting)):
+    if _quicker_together(problems[waiting]):
         together, solved = solve_together(gram, problems[waiting])
         found.coefficients[waiting], found.offsets[waiting] = (
             together.coefficients,
@@ -44,10 +44,12 @@ def solve_dual(gram: np.ndarray, problems: Problems) -> Solution:
     return found
 
 
-def _quicker_together(rows: int, machines: int) -> bool:
+def _quicker_together(problems: Problems) -> bool:
     """Compare the two solvers' typical times, in nanoseconds per entry of the kernel matrix."""
+    machines, rows = problems.costs.shape
     factor, steps, overhead = 0.003 * rows, 5 + 0.9 * machines, 2e6 / rows**2
-    return factor + steps + overhead < 5 * machines
+    one_by_one = np.clip(4 * problems.costs.mean(1) ** 0.4, 3, 15).sum()  # slower with a larger C
+    return factor + steps + overhead < one_by_one
 
 
 def _libsvm_machine(
