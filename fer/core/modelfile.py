@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError, computed_field, model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -15,6 +15,7 @@ from fer.core.files import bundled, replacing
 from fer.core.method import State
 from fer.core.recipe import Recipe
 from fer.core.samples import Input, Kind
+from fer.core.targets import AnyTarget, with_class_target
 
 MODEL_FORMAT = 1
 DEFAULT_MODEL = "ferplus"
@@ -25,21 +26,38 @@ class ModelInfo(BaseModel):
     """A model's description. In a file's metadata, each field is one entry of JSON.
 
     Attributes:
-        architecture: The method's settings, as in a method's YAML file.
-        preparation: The recipes that it reads; an exported model has exactly one.
+        architecture: The method's config, with every default filled in. In format 1 it is the keys
+            that were given.
+        preparation: The recipe of each input. One whose `source` is `reference` is the person's
+            neutral face.
+        subject_baseline: Whether it describes a face relative to other faces of the same person.
+        temperature: Divides the logits, so that scores are calibrated.
         training_subjects: Each as `corpus/subject`, those of a model that it started from included.
     """
 
     format: int = MODEL_FORMAT
     name: str
     architecture: dict[str, Any]
-    classes: list[str]
+    target: AnyTarget
     kind: Kind
     input: Input
     preparation: list[Recipe]
+    subject_baseline: bool = False
+    temperature: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     training_subjects: list[str] = []
     licence: str = ""
     training: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, record: Any) -> Any:
+        return with_class_target(record)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def classes(self) -> list[str]:
+        """The names of the target's outputs, in the order of the scores."""
+        return list(self.target.names)
 
     def to_metadata(self) -> dict[str, str]:
         return {key: json.dumps(value) for key, value in self.model_dump(mode="json").items()}
@@ -54,7 +72,8 @@ class ModelInfo(BaseModel):
         try:
             if json.loads(metadata["format"]) > MODEL_FORMAT:
                 raise UserError(f"{path} was written by a later release", "Upgrade fer-lab.")
-            return cls(**{k: json.loads(v) for k, v in metadata.items() if k in cls.model_fields})
+            known = metadata.keys() & {*cls.model_fields, "classes"}
+            return cls(**{key: json.loads(metadata[key]) for key in known})
         except (KeyError, TypeError, ValueError, ValidationError) as error:
             raise UserError(f"{path} has a damaged description", str(error)) from None
 

@@ -39,7 +39,7 @@ def describe(
     info = ModelInfo(
         name=name,
         architecture=portable(document),
-        classes=list(samples.classes),
+        target=samples.target,
         kind=samples.kind,
         input=samples.input,
         preparation=[
