@@ -28,6 +28,7 @@ class Sample:
         split: `train`, `validation` or `test` where the corpus has an official split.
         onset, apex, offset: Inclusive frame numbers: those in the file names for a folder,
             counted from 0 for a video. None means first, to be estimated, and last.
+        frame: For a still that is a frame of the video at `path`, its number, counted from 0.
         fold: Where the corpus has several official folds, the one in which this sample is tested.
         action_units: The codes as the sheet spells them.
         units: Those codes as numbers; None where they are unknown.
@@ -56,6 +57,7 @@ class Sample:
     units: frozenset[int] | None = None
     values: tuple[float, ...] = ()
     views: Mapping[str, "Sample"] = field(default_factory=dict, repr=False, hash=False)
+    frame: int | None = None
 
     @property
     def person(self) -> str:
@@ -69,14 +71,17 @@ class Problem:
 
     Kinds:
         unusable: The protocol wants the sample, but its files are missing or damaged.
-        no-face: The detector found no face, so the sample was left out.
+        no-face: The detector found no face, so no method can answer for the sample.
         corrected: An annotation was changed.
         estimated-apex: The apex was found by us, not annotated.
         duplicate: The same image occurs under two subjects or on two sides of a split.
+        incomplete: The corpus is not the whole published one. Every table of scores says so.
         note: Anything else, such as the sheet version or a folder that the sheet doesn't list.
     """
 
-    kind: Literal["unusable", "no-face", "corrected", "estimated-apex", "duplicate", "note"]
+    kind: Literal[
+        "unusable", "no-face", "corrected", "estimated-apex", "duplicate", "incomplete", "note"
+    ]
     message: str
     sample: str = ""
 

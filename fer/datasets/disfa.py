@@ -59,7 +59,7 @@ def read(request: Request) -> Samples:
             if frames is None or number in frames:
                 path, frame = frames[number] if frames else (Path(id_), None)
                 rows.append(
-                    Sample(id_, path, "", subject, "disfa", apex=frame, fold=fold, units=units)
+                    Sample(id_, path, "", subject, "disfa", frame=frame, fold=fold, units=units)
                 )
             elif max(frames) < number <= max(labels) <= max(frames) + _MOST_LABELS_PAST_THE_END:
                 problems.append(Problem("corrected", "left out, as the video ends before it", id_))

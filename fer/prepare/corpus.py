@@ -25,7 +25,7 @@ from fer.prepare.detectors import detector_key
 from fer.prepare.flow import read_flow_map
 from fer.prepare.hashes import HASHES_SHAPE, gives_hashed_crop, sample_hashes
 from fer.prepare.sources import file_digests, source_digests
-from fer.prepare.stills import prepare_still
+from fer.prepare.stills import prepare_still, sample_name
 
 # Past this share of samples without a face, the input or the detector is wrong for the corpus.
 MOST_WITHOUT_FACE = 0.5
@@ -85,7 +85,7 @@ class PreparedCorpus:
 def prepare_sample(sample: Sample, recipe: Recipe) -> tuple[np.ndarray, list[Problem]]:
     """Prepare one sample. Training and prediction both come through here."""
     if recipe.source and recipe.source not in sample.views:
-        raise UnusableSample(f"{_name(sample)} has no view '{recipe.source}'")
+        raise UnusableSample(f"{sample_name(sample)} has no view '{recipe.source}'")
     sample = _viewed(sample, recipe)
     if recipe.input == "flow":
         return read_flow_map(sample, recipe), []
@@ -98,11 +98,6 @@ def _viewed(sample: Sample, recipe: Recipe) -> Sample:
     return sample.views.get(recipe.source, sample)
 
 
-def _name(sample: Sample) -> str:
-    """Return how preparation's messages about this sample begin."""
-    return str(sample.path) if sample.encoded is None else sample.id
-
-
 def _prepare_batch(samples: Samples, recipe: Recipe, positions: np.ndarray) -> NotedBatch:
     rows, notes = np.zeros((len(positions), *recipe.shape), recipe.dtype), {}
     for at, sample in enumerate(samples.rows[position] for position in positions):
@@ -113,7 +108,7 @@ def _prepare_batch(samples: Samples, recipe: Recipe, positions: np.ndarray) -> N
             problems = [Problem(kind, "; ".join(error.args))]  # type: ignore[arg-type]
         if problems:
             # The row may be found again for a copy of the file, which has another name.
-            name = _name(_viewed(sample, recipe))
+            name = sample_name(_viewed(sample, recipe))
             notes[at] = [
                 (p.kind, p.message.startswith(name), p.message.removeprefix(name)) for p in problems
             ]
@@ -167,7 +162,7 @@ def _prepare(
     for row, found in notes.items():
         sample = samples.rows[row]
         problems[row] = [
-            Problem(kind, _name(viewed[row]) * named + text, sample.id)
+            Problem(kind, sample_name(viewed[row]) * named + text, sample.id)
             for kind, named, text in found
         ]
     return Arrays(data, recipe, keys), problems

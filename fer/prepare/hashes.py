@@ -13,8 +13,7 @@ from fer.core.recipe import Recipe
 from fer.core.samples import Input, Sample
 from fer.prepare.detectors import load_detector, main_face
 from fer.prepare.faces import resize
-from fer.prepare.images import read_reduced
-from fer.prepare.stills import Photo
+from fer.prepare.stills import Photo, open_still
 from fer.prepare.video import open_video
 
 # A sample has two hashes of four 64-bit words: of its whole picture, and of the face that the
@@ -52,14 +51,13 @@ def sample_hashes(sample: Sample, input: Input, crop: np.ndarray | None = None) 
     """
     hashes = np.zeros(HASHES_SHAPE, np.uint64)
     with suppress(UnusableSample):  # preparation names the cause
-        source = sample.path if sample.encoded is None else sample.encoded
         if crop is not None and input == "faces":
             hashes[PICTURE] = image_hash(crop)
         elif crop is not None:
-            hashes[PICTURE] = image_hash(read_reduced(source, _READ_SIDE)[0])
+            hashes[PICTURE] = image_hash(open_still(sample, _READ_SIDE).preview)
             hashes[FACE] = image_hash(crop)
         else:
-            photo = Photo(_first_frame(sample)) if sample.is_clip else Photo.open(source)
+            photo = Photo(_first_frame(sample)) if sample.is_clip else open_still(sample)
             hashes[PICTURE] = image_hash(photo.preview)
             if input == "photos":
                 face = main_face(photo.preview, load_detector("builtin"))

@@ -75,10 +75,14 @@ def file_digests(samples: Sequence[Sample]) -> list[str]:
         contents = [_content(sample) for sample in samples]
     else:
         contents = _remembered_contents(samples)
-    return [
-        digest(content, sample.onset, sample.offset) if sample.is_clip else content
-        for sample, content in zip(samples, contents, strict=True)
-    ]
+    return list(map(_part_digest, samples, contents))
+
+
+def _part_digest(sample: Sample, content: str) -> str:
+    """Tell apart the samples that are cut from one video."""
+    if sample.is_clip:
+        return digest(content, sample.onset, sample.offset)
+    return content if sample.frame is None else digest(content, sample.frame)
 
 
 def source_digests(samples: Samples) -> list[str]:

@@ -12,6 +12,7 @@ from fer.core.samples import Sample
 from fer.prepare.detectors import load_detector, main_face
 from fer.prepare.faces import Face, crop, resize
 from fer.prepare.images import read_image, read_reduced
+from fer.prepare.video import read_frame
 
 _PREVIEW_SIDE = 1000
 
@@ -43,17 +44,33 @@ class Photo:
         return crop(self.full, face.scaled(self.divisor), size)
 
 
+def sample_name(sample: Sample) -> str:
+    """Return how preparation's messages about this sample begin."""
+    return str(sample.path) if sample.encoded is None and sample.frame is None else sample.id
+
+
+def open_still(sample: Sample, least_side: int | None = _PREVIEW_SIDE) -> Photo:
+    """Read a still from its file, its embedded bytes or its frame of a video.
+
+    Args:
+        least_side: How far a JPEG's preview may be reduced; None for not at all.
+    """
+    if sample.frame is not None:
+        return Photo(read_frame(sample.path, sample.frame))
+    source = sample.path if sample.encoded is None else sample.encoded
+    return Photo(*read_reduced(source, least_side, sample_name(sample)), source)
+
+
 def prepare_still(sample: Sample, recipe: Recipe) -> np.ndarray:
     """Return the crop of a photo's largest face, or a ready crop at the recipe's size.
 
     Raises:
         UnusableSample: The image can't be read. It is a `NoFace` if it shows none.
     """
-    source, name = (sample.path, None) if sample.encoded is None else (sample.encoded, sample.id)
     if recipe.input == "faces":
-        return resize(read_image(source, name), recipe.size)
-    photo = Photo.open(source, name)
+        return resize(open_still(sample, None).preview, recipe.size)
+    photo = open_still(sample)
     try:
         return photo.crop(main_face(photo.preview, load_detector(recipe.detector)), recipe.size)
     except NoFace as error:
-        raise NoFace(f"{name or sample.path}: {error}") from None
+        raise NoFace(f"{sample_name(sample)}: {error}") from None

@@ -114,7 +114,7 @@ def test_disfa(tmp_path, touch, reported):
         for frame in (av.VideoFrame(16, 16, "yuv420p"), av.VideoFrame(16, 16, "yuv420p"), None):
             container.mux(stream.encode(frame))
     samples = read("disfa", [tmp_path])
-    assert [(s.id, s.fold, s.path.name, s.apex) for s in samples][2:] == [
+    assert [(s.id, s.fold, s.path.name, s.frame) for s in samples][2:] == [
         ("SN003/3", "1", "2.png", None),
         ("SN013/1", "2", "LeftVideoSN013_comp.avi", 0),
         ("SN013/2", "2", "LeftVideoSN013_comp.avi", 1),
