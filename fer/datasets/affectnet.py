@@ -10,7 +10,7 @@ import numpy as np
 
 from fer.core.files import is_image_name
 from fer.core.samples import Problem, Sample, Samples
-from fer.datasets.assembly import assemble
+from fer.datasets.assembly import assemble, incomplete
 from fer.datasets.labels import known_label
 from fer.datasets.request import Request
 from fer.datasets.sheets import read_bytes, read_sheet, some
@@ -54,7 +54,7 @@ def read(request: Request) -> Samples:
     if not parts:
         raise tree.lacks("AffectNet labels", "train_set/annotations/0_exp.npy, or training.csv")
     rows, problems = [], [Problem("note", f"AffectNet release: {'small' if small else 'full'}")]
-    problems += [Problem("note", f"the {s} part is not there") for s in _LISTS if s not in parts]
+    problems += [incomplete(f"the {s} part is not there") for s in _LISTS if s not in parts]
     unrated = []
     for split, entries in parts.items():
         for id_, path, numbers in entries:

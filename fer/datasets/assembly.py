@@ -36,7 +36,7 @@ def nothing_usable(name: str, problems: Sequence[Problem]) -> UserError:
 
 def incomplete(fact: str) -> Problem:
     """Return the problem of a corpus that is not the published one, which every table must show."""
-    return Problem("note", f"{fact}, so scores don't compare with published ones")
+    return Problem("incomplete", f"{fact}, so scores don't compare with published ones")
 
 
 def note_count(title: str, rows: Sequence[Sample], published: int) -> list[Problem]:

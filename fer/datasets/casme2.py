@@ -21,6 +21,7 @@ LAYOUT = Layout(
     folder=r"/sub(\d+)/(ep[^/]+)",
     unopened=r"ep\d.*",
     foreign=r"(reg_)?ep",
+    events=255,
 )
 _LABELS = ("happiness", "disgust", "repression", "surprise", "others", "sadness", "fear")
 PROTOCOLS: dict[str, Protocol] = {

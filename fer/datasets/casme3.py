@@ -19,6 +19,7 @@ LAYOUT = Layout(
     folder=r"/spno\.?(\d+)(?:/([a-z])/color|_([a-z])_(\d+))",
     unopened=r"color|depth|spno\.?\d+_[a-z]_\d+",
     whole="color",
+    events=860,
 )
 _LABELS = ("happiness", "disgust", "fear", "anger", "sadness", "surprise", "others")
 _THREE = events.three_classes("disgust", "fear", "anger", "sadness")

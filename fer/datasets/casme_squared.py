@@ -26,6 +26,7 @@ LAYOUT = Layout(
     folder=r"/s?(\d+)/(?:\d+_(\d{4})[^/]*|([a-z]+\d_\d+))",
     unopened=r"\d\d_0\d{3}.*|(anger|disgust|happy)\d_\d+",
     whole=r"\d+_\d{4}.*",
+    events=357,
 )
 _WHOLE_VIDEOS = replace(
     LAYOUT, example=LAYOUT.example.partition(",")[0], folder=r"/s?(\d+)/\d+_(\d{4})[^/]*"

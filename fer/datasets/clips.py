@@ -11,7 +11,7 @@ from fer.core.errors import UnusableSample, UserError
 from fer.core.files import is_image_name, numbered_frames
 from fer.core.samples import Input, Problem, Sample, Samples
 from fer.datasets.action_units import known_units
-from fer.datasets.assembly import assemble
+from fer.datasets.assembly import assemble, incomplete
 from fer.datasets.events import Event, Key, key
 from fer.datasets.repair import Match, settle
 from fer.datasets.request import Request
@@ -31,6 +31,7 @@ class Layout:
         foreign: A pattern for the frame names of another corpus that has the same folder names.
         whole: A pattern for the names of folders that hold a whole video, not one clip.
         cropped: Whether its frames are cropped to the face, whatever their folders are named.
+        events: How many the published sheet lists, where that is known for certain.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Layout:
     foreign: str | None = None
     whole: str | None = None
     cropped: bool = False
+    events: int = 0
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,9 @@ def gather(
     events = list(dict.fromkeys(events))
     wanted = {"", *(event.id for event in events)}
     problems = [problem for problem in problems if problem.sample in wanted]
+    if (count := len(listed := list(listed))) < layout.events:
+        fact = f"this sheet of {layout.title} lists {count} of its {layout.events} events"
+        problems.append(incomplete(fact))
     if not copies:
         rows = [_sample(event, Path(event.id), layout) for event in events]
         return Clips(layout.title, layout.cropped, rows, problems)

@@ -15,6 +15,7 @@ LAYOUT = Layout(
     fps=60,
     folder=r"/s(\d+)/(s\d+_\d[^/]*)",
     unopened=r"s\d+_\d[^/]*_\d+_\d+",
+    events=267,
 )
 PROTOCOLS = ("all", "5class")
 _LABELS = ("negative", "positive", "surprise", "repression", "others")

@@ -18,6 +18,7 @@ LAYOUT = Layout(
     folder=rf"(?:/s\d\d)?(?:/(?:{'|'.join(_LABELS)}|{_OTHERS}))?/(s\d\d-\d\d-\d{{3}})",
     unopened=r"s\d\d-\d\d-\d{3}|macro.*",
     cropped=True,
+    events=300,
 )
 PROTOCOLS: dict[str, Protocol] = {
     "7class": {**events.kept(*_LABELS), _OTHERS: "others"},

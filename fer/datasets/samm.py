@@ -15,6 +15,7 @@ LAYOUT = Layout(
     fps=200,
     folder=r"(?:/\d{1,3})?/(\d{3}_\d+_\d+)",
     unopened=r"\d{3}_\d+(_\d+)?",
+    events=159,
 )
 SHEET = r"samm\d*microfacscodes(.*)"
 _LABELS = ("anger", "happiness", "others", "surprise", "contempt", "disgust", "fear", "sadness")

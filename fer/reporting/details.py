@@ -13,7 +13,7 @@ _PROBLEMS = {
     "Corrected annotations": ("corrected",),
     "Estimated apexes": ("estimated-apex",),
     "Duplicate images": ("duplicate",),
-    "Other notes": ("note",),
+    "Other notes": ("incomplete", "note"),
 }
 
 

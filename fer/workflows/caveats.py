@@ -1,21 +1,16 @@
 """What every table of a run's scores must say."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from fer.core.samples import Problem
 from fer.evaluation.jobs import Job
 from fer.prepare.corpus import PreparedCorpus
-
-# How the readers' notes say that a copy of a corpus isn't the whole of it.
-_INCOMPLETE = re.compile(r"these \d+ \w+ are not the |this is a part of |the \w+ part is not there")
 
 
 def caveats(corpus: PreparedCorpus, jobs: Sequence[Job], skip_unusable: bool) -> list[str]:
     """Return sentences on the samples that the scores lack, or count as errors."""
-    found = [_sentence(problem.message) for problem in corpus.problems if _is_incomplete(problem)]
+    found = [_sentence(p.message) for p in corpus.problems if p.kind == "incomplete"]
     faceless = len(corpus.faceless)
     if errors := len(np.unique(np.concatenate([job.unanswered for job in jobs]))):
         counted = "counts as an error" if errors == 1 else "count as errors"
@@ -30,10 +25,6 @@ def caveats(corpus: PreparedCorpus, jobs: Sequence[Job], skip_unusable: bool) ->
         others = _count(faceless - errors, "sample")
         found.append(f"No face was found in {others} outside the test set, so training lacks them.")
     return found
-
-
-def _is_incomplete(problem: Problem) -> bool:
-    return problem.kind == "note" and bool(_INCOMPLETE.match(problem.message))
 
 
 def _sentence(note: str) -> str:

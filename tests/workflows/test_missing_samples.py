@@ -9,7 +9,7 @@ from safetensors import safe_open
 from sklearn.metrics import f1_score
 
 import fer
-from fer.synthetic.corpora import write_rafd, write_smic
+from fer.synthetic.corpora import write_casme2, write_rafd, write_smic
 
 
 @pytest.fixture(scope="module")
@@ -72,10 +72,16 @@ def test_a_datamodule_doesnt_test_on_fewer_samples_unasked(table):
     assert len(data.test_dataloader().dataset) == 1
 
 
-def test_an_incomplete_corpus_is_a_caveat(table, tmp_path):
+def test_an_incomplete_corpus_is_a_caveat(table, tmp_path, cli):
     smic = write_smic(tmp_path / "smic", subjects=2, frames=3)
     (smic / "SYNTHETIC.txt").unlink()
-    (caveat,) = fer.evaluate("smic", smic, input="faces", method="hog+svm").info.caveats
-    assert caveat.startswith("These 6 clips are not the 164 of SMIC")
+    words = ["--input", "faces", "--method", "hog+svm", "--out", "run"]
+    terminal = cli("evaluate", "smic", smic, *words)[1]
+    files = [tmp_path / "run" / f"report-table.{kind}" for kind in ("tex", "md", "csv")]
+    for text in (terminal, *(file.read_text("utf-8") for file in files)):
+        assert "These 6 clips are not the 164 of SMIC" in text
     run = fer.evaluate("rafd", table.parent, input="faces", method="hog+svm")
     assert "a part of RaFD" in run.info.caveats[0]
+    casme2 = write_casme2(tmp_path / "casme2", subjects=2, frames=3)
+    run = fer.evaluate("casme2", casme2, input="faces", method="hog+svm")
+    assert "of its 255 events" in run.info.caveats[0]
