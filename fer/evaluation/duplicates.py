@@ -14,18 +14,24 @@ COPY, POSSIBLE_COPY = 24, 35
 _JITTER = 56  # how far a detector's unsteadiness moves the hash of the face in a copy
 
 
-def near_copies(hashes: np.ndarray, known: np.ndarray, radius: int = COPY) -> Pairs:
+def near_copies(
+    hashes: np.ndarray, known: np.ndarray, radius: int = COPY, ranks: np.ndarray | None = None
+) -> Pairs:
     """Yield blocks of rows of `hashes` and rows of `known` that show the same image.
 
     A photo matches by its whole picture, which no detector bears on, or by its face, which a
     cropped copy shares. Photos of two people from one studio can be alike but for their faces, so
     the less alike two pictures are, the more alike their faces must be.
+
+    Args:
+        ranks: For each row, as in `close_pairs`.
     """
     (rows, kinds), (known_rows, known_kinds) = (np.nonzero(h.any(-1)) for h in (hashes, known))
-    for first, second in close_pairs(hashes[rows, kinds], known[known_rows, known_kinds], radius):
+    asked, stored = hashes[rows, kinds], known[known_rows, known_kinds]
+    for first, second in close_pairs(asked, stored, radius, None if ranks is None else ranks[rows]):
         row, other = rows[first], known_rows[second]
         own, theirs = hashes[row], known[other]
-        apart = distance(own, theirs).astype(int)
+        apart = distance(own, theirs)
         allowed = np.minimum(_JITTER, _JITTER + radius - 2 * apart[:, PICTURE])
         strangers = (kinds[first] == PICTURE) & (known_kinds[second] == PICTURE)
         strangers &= own[:, FACE].any(-1) & theirs[:, FACE].any(-1) & (apart[:, FACE] > allowed)
@@ -49,7 +55,7 @@ def same_image_groups(corpus: PreparedCorpus) -> np.ndarray:
     side = np.unique(sides, return_inverse=True)[1]
     by_label = not samples.has_subjects and samples.kind == "still"
     label = np.unique(samples.labels, axis=0, return_inverse=True)[1].ravel()
-    for row, other in near_copies(corpus.hashes, corpus.hashes):
+    for row, other in near_copies(corpus.hashes, corpus.hashes, ranks=every if by_label else side):
         counts = (side[row] != side[other]) | (by_label & (label[row] == label[other]))
         groups = _joined(groups, row[counts], other[counts])
     return groups

@@ -6,6 +6,7 @@ few table look-ups for each part find every such pair.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -17,12 +18,21 @@ _CANDIDATES_AT_ONCE = 1 << 18
 
 def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Count the bits in which (..., words) hashes differ."""
-    counts = np.bitwise_count(first ^ second)
-    return sum(np.moveaxis(counts, -1, 0), np.uint16(0))
+    # Word by word, which is several times as fast as a sum along so short an axis.
+    words = np.moveaxis(np.bitwise_count(first ^ second), -1, 0)
+    return reduce(np.add, words[1:], words[0].astype(np.int16))
 
 
-def close_pairs(queries: np.ndarray, known: np.ndarray, radius: int) -> Pairs:
-    """Yield positions in `queries` and in `known`, in blocks. A pair may come more than once."""
+def close_pairs(
+    queries: np.ndarray, known: np.ndarray, radius: int, ranks: np.ndarray | None = None
+) -> Pairs:
+    """Yield positions in `queries` and in `known`, in blocks. A pair may come more than once.
+
+    Args:
+        ranks: Where `queries` is `known`, a whole number from 0 for each hash. A hash is then
+            compared only with those of a lower rank. So the thousands of frames of one person,
+            which are all close, cost nothing if they share a rank.
+    """
     if not len(queries) or not len(known):
         return
     parts = radius // 2 + 1
@@ -33,14 +43,21 @@ def close_pairs(queries: np.ndarray, known: np.ndarray, radius: int) -> Pairs:
         # Every part takes low and high frequencies alike, since faces agree in the low ones.
         bits = range(part, parts * width, parts)
         asked, stored = _numbers(queries, bits), _numbers(known, bits)
-        order = stored.argsort()
+        keys = stored.astype(np.int64) << 32 | (0 if ranks is None else ranks)
+        # The queries are sorted too, so that their look-ups fall near each other in memory.
+        order, by_number = keys.argsort(), asked.argsort()
+        keys = keys[order]
         sizes = np.bincount(stored, minlength=1 << width).astype(np.int32)
         starts, occupied = sizes.cumsum(dtype=np.int32) - sizes, sizes > 0
         for at in range(0, len(queries), _QUERIES_AT_ONCE):
-            probes = (asked[at : at + _QUERIES_AT_ONCE, None] ^ flips).ravel()
+            block = by_number[at : at + _QUERIES_AT_ONCE]
+            probes = (asked[block] ^ flips[:, None]).ravel()
             hits = np.flatnonzero(occupied[probes])
-            buckets = probes[hits]
-            for query, place in _expanded(at + hits // len(flips), starts[buckets], sizes[buckets]):
+            asking, buckets = block[hits % len(block)], probes[hits]
+            start, size = starts[buckets], sizes[buckets]
+            if ranks is not None:
+                size = keys.searchsorted(buckets.astype(np.int64) << 32 | ranks[asking]) - start
+            for query, place in _expanded(asking, start, size):
                 other = order[place]
                 close = distance(queries.take(query, 0), known.take(other, 0)) <= radius
                 yield query[close], other[close]

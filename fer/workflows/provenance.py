@@ -20,6 +20,7 @@ from fer.prepare.corpus import PreparedCorpus
 from fer.prepare.hashes import FACE, HASHES_SHAPE, PICTURE
 
 _WITH_HASHES = int.from_bytes(b"fer-seen")
+_THINNING = 64
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,12 @@ class Seen:
 
     def images(self, corpus: PreparedCorpus, rows: np.ndarray, radius: int = COPY) -> np.ndarray:
         """Return those of `rows` whose image was seen."""
-        found = np.isin(corpus.digests[rows], self.digests).any(1)
-        for at, _ in near_copies(corpus.hashes[rows], self.hashes, radius):
-            found[at] = True
+        found = np.asarray(np.isin(corpus.digests[rows], self.digests).any(1))
+        # A video frame is close to thousands of others, and a few of those settle it.
+        for known in (self.hashes[::_THINNING], self.hashes):
+            rest = np.flatnonzero(~found)
+            for at, _ in near_copies(corpus.hashes[rows[rest]], known, radius):
+                found[rest[at]] = True
         return rows[found]
 
     def people(self, samples: Samples, rows: np.ndarray) -> np.ndarray:

@@ -67,7 +67,13 @@ def test_the_search_finds_exactly_the_pairs_that_comparing_all_would(radius):
     for first, second in close_pairs(hashes[:250], hashes[250:], radius):
         found[first, second] = True
     assert found.any()
-    assert np.array_equal(found, (bits[:250, None] != bits[250:]).sum(-1) <= radius)
+    close = (bits[:, None] != bits).sum(-1) <= radius
+    assert np.array_equal(found, close[:250, 250:])
+
+    ranks, found = random.integers(5, size=600), np.zeros_like(close)
+    for first, second in close_pairs(hashes, hashes, radius, ranks):
+        found[first, second] = True
+    assert np.array_equal(found, close & (ranks[:, None] > ranks))
 
 
 def test_copies_under_another_subject_are_listed_and_not_trained_on(face_table):
