@@ -13,6 +13,7 @@ from fer.classical.knn import KNN
 from fer.classical.layers import Affine, Layer, logit, run_layers, sigmoid
 from fer.classical.maps import Map
 from fer.classical.outputs import (
+    ClassifierOfRanges,
     ClassifierPerUnit,
     NeighbourMeans,
     Outputs,
@@ -46,14 +47,9 @@ def for_target(classifier: Any, target: Target, pca: float | None = None) -> "Le
         classifier = SklearnAdapter(classifier, balanced=isinstance(target, MultiLabel), **checked)
     if isinstance(target, MultiLabel):
         return _UnitLearner(classifier, target)
-    if not isinstance(target, Continuous):
-        return _ClassLearner(classifier, target)
-    if not isinstance(classifier, SVM | KNN | SklearnAdapter):
-        raise UserError(
-            f"the {type(classifier).__name__} classifier can't predict numbers",
-            "Choose svm, knn or a scikit-learn regressor such as sklearn.linear_model.Ridge.",
-        )
-    return _NumberLearner(classifier, target)
+    if isinstance(target, Continuous):
+        return _NumberLearner(classifier, target)
+    return _ClassLearner(classifier, target)
 
 
 def _require_kind(estimator: Any, numbers: bool) -> None:
@@ -259,8 +255,9 @@ class _NumberLearner(_OutputLearner):
             return SupportVectorRegression(self.classifier)
         if isinstance(self.classifier, KNN):
             return NeighbourMeans(self.classifier)
-        assert isinstance(self.classifier, SklearnAdapter)
-        return RegressorPerColumn(self.classifier)
+        if isinstance(self.classifier, SklearnAdapter):
+            return RegressorPerColumn(self.classifier)
+        return ClassifierOfRanges(self.classifier)
 
     def layers(self) -> list[Layer]:
         return [*super().layers(), Affine.of(np.diag(self.scale), self.mean)]

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from fer.classical.base import Classifier
 from fer.classical.knn import KNN
@@ -19,6 +20,9 @@ from fer.classical.sklearn_adapter import SklearnAdapter, linear_map
 from fer.classical.svm import SVM, ProblemsFor
 from fer.classical.svm_problems import Problems
 from fer.core.method import State
+
+RANGES = 5
+_LEAST_SPREAD = 1e-3  # in standard deviations of the labels; below it, answers differ by rounding
 
 
 @dataclass(frozen=True)
@@ -97,20 +101,20 @@ class NeighbourMeans(Outputs):
 
 
 @dataclass(frozen=True)
-class _BinaryClassifiers:
-    """Each one's score for the presence of its unit."""
+class _Expectations:
+    """For each column, its classifier's scores times the value that each class stands for."""
 
     fitted: list[Classifier]
+    values: list[np.ndarray]
 
     def layers(self) -> list[Layer]:
-        present = [Affine.of(one.classes_[:, None].astype(np.float64)) for one in self.fitted]
-        pairs = zip(self.fitted, present, strict=True)
-        return [SideBySide([[*one.layers(), column] for one, column in pairs])]
+        pairs = zip(self.fitted, self.values, strict=True)
+        return [SideBySide([[*one.layers(), Affine.of(own[:, None])] for one, own in pairs])]
 
     def state(self) -> State:
         state: State = {}
-        for at, one in enumerate(self.fitted):
-            state |= nested(f"unit{at}", one.state())
+        for at, (one, values) in enumerate(zip(self.fitted, self.values, strict=True)):
+            state |= nested(f"column{at}", one.state() | {"class_values": values})
         return state
 
 
@@ -123,19 +127,42 @@ class ClassifierPerUnit(Outputs):
     def grid(self) -> list[Setting]:
         return self.classifier.grid()[:1]  # each copy searches for itself
 
-    def _copy(self) -> Classifier:
-        one = copy(self.classifier)
-        one.pca = None  # all units share one projection
-        return one
-
     def fit(self, data: TrainingSet, setting: Setting) -> Map:
-        return _BinaryClassifiers(
-            [self._copy().fit_points(data.points, unit, data.groups) for unit in data.labels.T]
-        )
+        columns = [self._fit_column(data, labels) for labels in data.labels.T]
+        return _Expectations([one for one, _ in columns], [values for _, values in columns])
 
     def restore(self, state: State, setting: Setting, columns: int) -> Map:
-        states = [section(f"unit{at}", state) for at in range(columns)]
-        return _BinaryClassifiers([self._copy().restore(one) for one in states])
+        states = [section(f"column{at}", state) for at in range(columns)]
+        fitted = [self._copy().restore(one) for one in states]
+        return _Expectations(fitted, [one["class_values"] for one in states])
+
+    def _fit_column(self, data: TrainingSet, labels: np.ndarray) -> tuple[Classifier, np.ndarray]:
+        fitted = self._copy().fit_points(data.points, labels, data.groups)
+        return fitted, fitted.classes_.astype(np.float64)
+
+    def _copy(self) -> Classifier:
+        one = copy(self.classifier)
+        one.pca = None  # all columns share one projection
+        return one
+
+
+class ClassifierOfRanges(ClassifierPerUnit):
+    """Regression by classification: each column is cut into ranges of about equal counts.
+
+    Scores aren't calibrated, and cautious ones would pull every answer to the middle. So the
+    values of the ranges are stretched, until the training rows' answers have the mean and spread of
+    their labels.
+    """
+
+    def _fit_column(self, data: TrainingSet, labels: np.ndarray) -> tuple[Classifier, np.ndarray]:
+        # Equal labels share a rank and so a range, even where most of them are equal.
+        ranks = (rankdata(labels) - 0.5) / len(labels)
+        ranges = np.unique(np.floor(ranks * RANGES), return_inverse=True)[1]
+        fitted = self._copy().fit_points(data.points, ranges, data.groups)
+        means = np.bincount(ranges, labels) / np.bincount(ranges)
+        answers = fitted.score_points(data.points) @ means
+        stretch = labels.std() / answers.std() if answers.std() > _LEAST_SPREAD else 1.0
+        return fitted, labels.mean() + stretch * (means - answers.mean())
 
 
 @dataclass(frozen=True)

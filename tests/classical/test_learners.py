@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 import torch
 from scipy.special import expit
@@ -39,12 +40,11 @@ logistic = partial(LogisticRegression, max_iter=1000)
 
 BUILT_IN = [SVM("rbf", C=[1, 10]), SVM("poly"), SVM("chi2"), SVM(pca=8), KNN([3, 9], pca=0.9)]
 CASES = [
-    *((make(), target) for make in CLASSIFIERS.values() for target in (CLASSES, UNITS)),
+    *((make(), target) for make in CLASSIFIERS.values() for target in (CLASSES, UNITS, NUMBERS)),
     *((variant, target) for variant in BUILT_IN for target in (CLASSES, UNITS, NUMBERS)),
     (HMM(pca=4), UNITS),
     (logistic(), CLASSES),
     (logistic(), UNITS),
-    (SVM(), NUMBERS),
     (KNN(metric="chi2"), NUMBERS),
     (Ridge(), NUMBERS),
 ]
@@ -108,7 +108,7 @@ def test_state_ignores_the_test_rows(classifier, target):
     assert all(before[key].tobytes() == after[key].tobytes() for key in before)
 
 
-@pytest.mark.parametrize(("classifier", "target"), [(LVQ(), UNITS), (KNN(), UNITS)], ids=repr)
+@pytest.mark.parametrize(("classifier", "target"), [(LVQ(), NUMBERS), (KNN(), UNITS)], ids=repr)
 def test_onnx_gives_the_same_scores(classifier, target):
     rows, labels = data(target)
     fitted, scores = fit(classifier, target, rows, labels)
@@ -117,7 +117,7 @@ def test_onnx_gives_the_same_scores(classifier, target):
     exported = torch.onnx.export(ScoringHead(fitted).eval(), example, dynamic_shapes=shapes)
     session = onnxruntime.InferenceSession(exported.model_proto.SerializeToString())
     (found,) = session.run(None, {session.get_inputs()[0].name: vectors})
-    np.testing.assert_allclose(found, scores, atol=2e-4)
+    np.testing.assert_allclose(found, scores, atol=2e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("ours", [SVM(C=2), logistic()], ids=repr)
@@ -202,6 +202,27 @@ def test_other_regressions_equal_scikit_learns(ours, reference):
     np.testing.assert_allclose(fit(ours, NUMBERS, rows, labels)[1], expected, atol=1e-3)
 
 
+def test_a_classifier_gives_numbers_through_quintiles_with_the_labels_mean_and_spread():
+    rows, labels = data(NUMBERS)
+    age, vectors = labels[TRAIN, 1], rows.reshape(180, -1)
+    quintiles = pd.qcut(age, 5, labels=False)
+    means = pd.Series(age).groupby(quintiles).mean().to_numpy()
+    answers = LVQ(pca=None).fit(vectors[TRAIN], quintiles).predict_proba(vectors) @ means
+    expected = (answers - answers[TRAIN].mean()) / answers[TRAIN].std() * age.std() + age.mean()
+    scores = fit(LVQ(pca=None, random_state=3), NUMBERS, rows, labels)[1]
+    np.testing.assert_allclose(scores[:, 1], expected[TEST], atol=0.05)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("classifier", CLASSIFIERS.values())
+def test_a_constant_column_and_one_that_is_mostly_zero(classifier):
+    rows, labels = data(NUMBERS)
+    labels = np.column_stack([np.full(180, 7.0), (labels[:, 1] - 50).clip(0)])
+    scores = fit(classifier(), NUMBERS, rows, labels)[1]
+    np.testing.assert_allclose(scores[:, 0], 7)
+    assert np.corrcoef(scores[:, 1], labels[TEST, 1])[0, 1] > 0.4
+
+
 def test_the_search_for_numbers_takes_the_best_ccc_and_ignores_balance():
     fitted, _ = fit(SVM(C=[0.001, 3, 0.01], balanced=[1, 0]), NUMBERS, *data(NUMBERS))
     assert fitted.chosen == {"C": 3}
@@ -210,7 +231,6 @@ def test_the_search_for_numbers_takes_the_best_ccc_and_ignores_balance():
 @pytest.mark.parametrize(
     ("classifier", "target", "message"),
     [
-        (HMM(), NUMBERS, "HMM classifier can't predict numbers"),
         (logistic(), NUMBERS, "Use a regressor"),
         (make_pipeline(StandardScaler(), Ridge()), UNITS, "Use a classifier"),
     ],
