@@ -1,6 +1,5 @@
 """Rows of features, and the distances between them, computed once for all folds."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,12 +7,14 @@ from typing import Literal
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
+from fer.core.arrays import checksums
+
 Metric = Literal["euclidean", "chi2"]
 
 MAX_TABLE_ROWS = 8000  # a table of 512 MB
 _BLOCK = 1024
 _VALUES_IN_CACHE = 40_000
-_FEWEST_ROWS_TO_REMEMBER = 1000  # from here a table takes ten times as long as a hash
+_FEWEST_ROWS_TO_REMEMBER = 1000  # from here a table takes ten times as long as the checksums
 _recent_tables: dict[tuple[object, ...], np.ndarray] = {}
 
 
@@ -93,7 +94,7 @@ def _remembered_table(points: Points, metric: Metric) -> np.ndarray:
     features = points.features
     if min(len(points), points.dimensions) < _FEWEST_ROWS_TO_REMEMBER:
         return points.distances(points, metric)
-    content = hashlib.sha256(np.ascontiguousarray(features).data).digest()
+    content = checksums(np.ascontiguousarray(features)).tobytes()
     key = (content, features.shape, features.dtype, metric)
     if key not in _recent_tables:
         room = MAX_TABLE_ROWS**2 - len(points) ** 2

@@ -77,7 +77,8 @@ class SVM(Classifier):
         parts = [weighted[one["balanced"]].times(one["C"]) for one in grid]
         if len(points) <= MAX_TABLE_ROWS:
             kernel, gram = self._kernel_matrix(points, grid[0]["gamma"])
-            found = solve_dual(gram, Problems.joined(parts))
+            rank = points.dimensions if self.kernel == "linear" else None
+            found = solve_dual(gram, Problems.joined(parts), rank)
             return Expansion(kernel, points, found.coefficients.T, found.offsets)
         if self.kernel == "linear":
             return self._large_linear(points, parts)

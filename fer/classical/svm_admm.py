@@ -16,7 +16,7 @@ from fer.classical.svm_problems import Problems, Solution
 Solve = Callable[[np.ndarray], np.ndarray]
 
 # In a machine's output. Together they are the 1e-3 that LIBSVM allows.
-_TOLERANCE, _ROUNDING = 2.5e-4, 7.5e-4
+_TOLERANCE, _ROUNDING = 5e-4, 5e-4
 _RELAXATION = 1.85
 _STEPS_PER_ROUND = 7
 _ROUNDS = 20
@@ -119,7 +119,7 @@ def _iterate(
             coefficients = solve(target - offsets[:, None])
             residual = np.subtract(coefficients, bounded, out=residuals[:, step])
             point = np.add(point, _RELAXATION * residual, out=points[:, step])
-            if step % 3 == 0 and (abs(residual).max(1) < tolerances[waiting]).all():
+            if step % 2 == 0 and (abs(residual).max(1) < tolerances[waiting]).all():
                 break
         found.coefficients[waiting], found.offsets[waiting] = coefficients, offsets
         going = abs(residual).max(1) >= tolerances[waiting]

@@ -7,26 +7,33 @@ from scipy.optimize import minimize
 from sklearn.svm import _libsvm
 
 from fer.classical.svm_admm import solve_together
+from fer.classical.svm_interior import solve_low_rank
 from fer.classical.svm_problems import Problems, Solution
 
 _CLASSIFICATION, _REGRESSION = 0, 3  # LIBSVM's numbers for C-SVC and epsilon-SVR
 
 
-def solve_dual(gram: np.ndarray, problems: Problems) -> Solution:
-    """Return a coefficient for each machine and row, to the tolerance of LIBSVM."""
+def solve_dual(gram: np.ndarray, problems: Problems, rank: int | None = None) -> Solution:
+    """Return a coefficient for each machine and row, to the tolerance of LIBSVM.
+
+    Args:
+        rank: An upper bound on that of `gram`, if one is known. It only chooses the solver.
+    """
     found = Solution(np.zeros(problems.costs.shape), np.zeros(len(problems)))
     # Where one output suits every row, as for an action unit that never occurs, that is the answer.
     least, most = problems.low.max(1), problems.high.min(1)
     constant = least <= most
-    found.offsets[constant] = np.where(np.isfinite(least), least, most)[constant]
+    ends = np.stack([least, most])[:, constant]
+    found.offsets[constant] = ends.mean(0, where=np.isfinite(ends))
     waiting = np.flatnonzero(~constant)
-    if _quicker_together(problems[waiting]):
-        together, solved = solve_together(gram, problems[waiting])
-        found.coefficients[waiting], found.offsets[waiting] = (
-            together.coefficients,
-            together.offsets,
-        )
-        waiting = waiting[~solved]
+    if rank is not None and 3 * rank < len(gram):
+        chosen, solve = waiting[_quicker_by_newton(problems[waiting], rank)], solve_low_rank
+    else:
+        chosen, solve = waiting[_quicker_together(problems[waiting])], solve_together
+    if len(chosen):
+        together, solved = solve(gram, problems[chosen])
+        found.coefficients[chosen], found.offsets[chosen] = together.coefficients, together.offsets
+        waiting = np.setdiff1d(waiting, chosen[solved], assume_unique=True)
 
     last_with_labels: dict[bytes, int] = {}
     for machine in waiting.tolist():
@@ -44,12 +51,19 @@ def solve_dual(gram: np.ndarray, problems: Problems) -> Solution:
     return found
 
 
-def _quicker_together(problems: Problems) -> bool:
-    """Compare the two solvers' typical times, in nanoseconds per entry of the kernel matrix."""
+# These two say which machines a solver finishes sooner than LIBSVM would. Their numbers are typical
+# times, in nanoseconds per entry of the kernel matrix. LIBSVM is slower with a larger C.
+def _quicker_together(problems: Problems) -> np.ndarray:
     machines, rows = problems.costs.shape
     factor, steps, overhead = 0.003 * rows, 5 + 0.9 * machines, 2e6 / rows**2
-    one_by_one = np.clip(4 * problems.costs.mean(1) ** 0.4, 3, 15).sum()  # slower with a larger C
-    return factor + steps + overhead < one_by_one
+    one_by_one = np.clip(4 * problems.costs.mean(1) ** 0.4, 3, 15).sum()
+    return np.full(machines, factor + steps + overhead < one_by_one)
+
+
+def _quicker_by_newton(problems: Problems, rank: int) -> np.ndarray:
+    rows = problems.costs.shape[1]
+    saved = 5 + 0.9 * problems.costs.mean(1) - (0.9 * rank**2 + 1500) / rows
+    return (saved > 0) & (saved.clip(0).sum() > 2.4e6 / rows**2)
 
 
 def _libsvm_machine(

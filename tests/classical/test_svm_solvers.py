@@ -1,4 +1,4 @@
-"""Both dual solvers against scikit-learn's SVC and SVR at a tight tolerance."""
+"""The dual solvers against scikit-learn's SVC and SVR at a tight tolerance."""
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from fer.classical import points, svm_solvers
 from fer.classical.points import Points
 from fer.classical.svm import SVM
 from fer.classical.svm_admm import solve_together
+from fer.classical.svm_interior import solve_low_rank
 from fer.classical.svm_problems import Problems
 from fer.classical.svm_solvers import solve_dual
 
@@ -24,12 +25,16 @@ def task(rows, width, kernel, seed=0):
     return gram, values.T
 
 
+def every_machine(problems):
+    return np.ones(len(problems), bool)
+
+
 def outputs(gram, found):
     return found.coefficients @ gram + found.offsets[:, None]
 
 
-def svc_outputs(gram, problems):
-    machine = SVC(kernel="precomputed", tol=1e-6)
+def svc_outputs(gram, problems, tolerance=1e-6):
+    machine = SVC(kernel="precomputed", tol=tolerance)
     return [
         machine.fit(gram, np.isfinite(low), costs).decision_function(gram)
         for low, costs in zip(problems.low, problems.costs, strict=True)
@@ -60,7 +65,7 @@ def test_regression_equals_svr(together):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_any_mix_of_costs_and_ranks_gets_libsvms_answer(seed, monkeypatch):
-    monkeypatch.setattr(svm_solvers, "_quicker_together", lambda *_: True)
+    monkeypatch.setattr(svm_solvers, "_quicker_together", every_machine)
     gram, values = task(120, [3, 40, 400, 400][seed % 4], ["linear", "rbf"][seed // 4], seed)
     costs = 10 ** np.random.default_rng(seed).uniform(-3, 2, 4)
     problems = Problems.joined([Problems.binary(values > 0.5, 1).times(C) for C in costs])
@@ -68,8 +73,50 @@ def test_any_mix_of_costs_and_ranks_gets_libsvms_answer(seed, monkeypatch):
     np.testing.assert_allclose(found, svc_outputs(gram, problems), atol=1e-2)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_low_rank_machines_equal_svc_and_svr(seed):
+    gram, values = task(150, [3, 10, 30][seed % 3], "linear", seed)
+    costs = 10 ** np.random.default_rng(seed).uniform(0, 1.3, 3)
+    problems = Problems.joined([Problems.binary(values > 0.5, seed // 3).times(C) for C in costs])
+    found, solved = solve_low_rank(gram, problems)
+    expected = np.array(svc_outputs(gram, problems, 1e-4))  # at a low rank, 1e-6 takes it minutes
+    assert solved.mean() > 0.6
+    # The duality gap shows, without any reference, that these are the best machines.
+    weights, margins = found.coefficients, outputs(gram, found)
+    norms = (weights @ gram * weights).sum(1)
+    primal = norms / 2 + (
+        problems.costs * abs(margins - margins.clip(problems.low, problems.high))
+    ).sum(1)
+    np.testing.assert_allclose(primal, abs(weights).sum(1) - norms / 2, rtol=1e-4)
+    np.testing.assert_allclose(outputs(gram, found)[solved], expected[solved], atol=1e-2)
+    np.testing.assert_allclose(outputs(gram, solve_dual(gram, problems, 30)), expected, atol=0.02)
+
+    found, solved = solve_low_rank(gram, Problems.regression(values, 0.2).times(costs[0]))
+    machine = SVR(kernel="precomputed", C=costs[0], epsilon=0.2, tol=1e-4)
+    assert solved.all()
+    expected = [machine.fit(gram, one).predict(gram) for one in values]
+    np.testing.assert_allclose(outputs(gram, found), expected, atol=1e-2)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("C", [1e3, 1e6, 1e12])
+def test_a_huge_cost_gives_the_hard_margin_or_is_left_to_libsvm(C):
+    rows = np.concatenate([np.linspace(-3, -1, 30), np.linspace(2, 5, 30)])
+    gram = np.outer(rows, rows)
+    found, solved = solve_low_rank(gram, Problems.binary(rows[None] > 0, 1).times(C))
+    assert solved[0] or C > 1e3
+    assert not solved[0] or np.allclose(outputs(gram, found), (rows - 0.5) / 1.5, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_equal_rows_have_rank_zero():
+    problems = Problems.binary(np.arange(60)[None] < 20, 0).times(100)
+    gram = np.zeros((60, 60))
+    np.testing.assert_allclose(outputs(gram, solve_dual(gram, problems, rank=3)), -1, atol=1e-3)
+
+
 def test_a_search_that_solves_together_leaks_nothing(monkeypatch):
-    monkeypatch.setattr(svm_solvers, "_quicker_together", lambda *_: True)
+    monkeypatch.setattr(svm_solvers, "_quicker_together", every_machine)
     random, train = np.random.default_rng(0), np.arange(10, 100)
     labels = np.arange(100) % 3
     rows, states = random.normal(size=(100, 200)) + 2 * np.eye(200)[labels], []
