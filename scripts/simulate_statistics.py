@@ -1,6 +1,7 @@
 """Measure the coverage of the report's intervals and the error rates of its paired tests."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fer.core.targets import Classes, Continuous, MultiLabel, Target
-from fer.evaluation.statistics import ALPHA, Answers, Bootstrap
+from fer.evaluation.statistics import ALPHA, Answers, Jackknife
 
 METHODS = 5
 
@@ -23,7 +24,7 @@ class Study:
         uneven: Whether subjects differ in their number of samples and their mix of labels.
         skill: The log-odds of a right answer, on average.
         luck: The spread of `skill` over seeds, which affects all subjects alike.
-        steady_rivals: Whether only the first method depends on its seed.
+        rivals: The `seeds` and `luck` of every method but the first, if they differ.
     """
 
     name: str
@@ -34,7 +35,7 @@ class Study:
     skill: float = 1.2
     seeds: int = 1
     luck: float = 0.0
-    steady_rivals: bool = False
+    rivals: tuple[int, float] | None = None
 
     @property
     def target(self) -> Target:
@@ -50,7 +51,7 @@ class Study:
         wrong = (labels + random.integers(1, len(self.shares), odds.shape)) % len(self.shares)
         return np.where(random.logistic(size=odds.shape) < odds, labels, wrong)
 
-    def draw(self, random: Generator, gains: list[float]) -> list[Answers]:
+    def draw(self, random: Generator, gains: Sequence[float]) -> list[Answers]:
         """Return the answers of methods whose skill is raised by `gains`, on new subjects."""
         sizes = np.full(self.subjects, self.size)
         if self.uneven:
@@ -61,7 +62,7 @@ class Study:
         ease = random.normal(0, 0.8, self.subjects)[unit] + random.normal(0, 1, len(unit))
         answers = []
         for at, gain in enumerate(gains):
-            seeds, luck = (1, 0.0) if self.steady_rivals and at else (self.seeds, self.luck)
+            seeds, luck = self.rivals if self.rivals and at else (self.seeds, self.luck)
             seed, row = np.indices((seeds, len(unit))).reshape(2, -1)
             odds = (self.skill + gain + ease + random.normal(0, 0.4, self.subjects)[unit])[row]
             # With one seed, an interval is for that training: the truth has the first's luck.
@@ -117,14 +118,9 @@ STUDIES = (
     Study("500 samples without subjects", 500, 1),
     Study("The same, 5 seeds of unequal luck", 500, 1, seeds=5, luck=0.2),
     Study("The same, 3 seeds", 500, 1, seeds=3, luck=0.2),
-    Study(
-        "The same, 3 seeds against methods without luck",
-        500,
-        1,
-        seeds=3,
-        luck=0.2,
-        steady_rivals=True,
-    ),
+    Study("The same, 3 seeds, twice the luck", 500, 1, seeds=3, luck=0.4),
+    Study("The same, rivals with little luck", 500, 1, seeds=3, luck=0.4, rivals=(3, 0.05)),
+    Study("The same, rivals without seeds", 500, 1, seeds=3, luck=0.2, rivals=(1, 0)),
     Study("The same, 2 seeds", 500, 1, seeds=2, luck=0.2),
     Study("The same, 1 seed", 500, 1, luck=0.2),
     UnitStudy("52 uneven subjects, 12 action units", 52, 5, UNITS, uneven=True),
@@ -136,17 +132,17 @@ STUDIES = (
 )
 
 
-def simulate(study: Study, trials: int, resamples: int = 250) -> dict[str, float]:
+def simulate(study: Study, trials: int) -> dict[str, float]:
     """Return the share of trials in which each event happened."""
     random, target = np.random.default_rng(1), study.target
     large = replace(study, subjects=1000 // study.size)
-    truth = target.metrics(sum(large.draw(random, [0])[0].total.sum(0) for _ in range(600)))
+    truth = target.metrics(np.vstack([large.draw(random, [0])[0].total for _ in range(600)]).sum(0))
     pairs, events = list(combinations(range(METHODS), 2)), []
     for _ in range(trials):
-        bootstrap = Bootstrap(study.draw(random, [0] * METHODS + [1]), resamples)
-        tests = bootstrap.differences(target.main_metric, pairs)
-        (real,) = bootstrap.differences(target.main_metric, [(METHODS, 0)])
-        bounds = {name: bootstrap.interval(name, 0) for name in target.headings}
+        jackknife = Jackknife(study.draw(random, [0] * METHODS + [1]))
+        tests = jackknife.differences(target.main_metric, pairs)
+        (real,) = jackknife.differences(target.main_metric, [(METHODS, 0)])
+        bounds = {name: jackknife.interval(name, 0) for name in target.headings}
         events.append(
             {name: low <= truth[name] <= high for name, (low, high) in bounds.items()}
             | {
@@ -162,10 +158,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     trials = parser.parse_args().trials
+    limit, failed = ALPHA + 2 * np.sqrt(ALPHA * (1 - ALPHA) / trials), []
     for study in STUDIES:
         rates = simulate(study, trials)
         shown = (f"{name} {rate:.1%}" for name, rate in rates.items())
         print(study.name, *shown, sep=" | ", flush=True)
+        misses = [1 - rates[name] for name in study.target.headings]
+        if max(misses + [rate for name, rate in rates.items() if name.startswith("false")]) > limit:
+            failed.append(study.name)
+    if failed:
+        raise SystemExit(f"errors above {limit:.1%}, two standard errors too many: {failed}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
-"""Intervals and paired tests for any target, from a bootstrap over subjects.
+"""Intervals and paired tests for any target, from a jackknife over subjects and from seeds.
 
-A *unit* is what gets resampled: a subject, or a sample whose subject is unknown. The bootstrap
-supplies variances rather than percentiles, which are too narrow for a few subjects of unequal size
-and can't resolve the small p-values that many pairs need.
+A *unit* is what gets left out in turn: a subject, or a sample whose subject is unknown. A bootstrap
+would find too little variance where a few subjects hold most of a rare class or action unit.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,8 +15,8 @@ from scipy.special import stdtr, stdtrit
 from fer.core.targets import Target
 
 ALPHA = 0.05
-RESAMPLES = 2000
 _MOST_UNITS = 2000
+_LEAST_P = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,54 +99,77 @@ class Difference:
         return self.conclusive and self.p < ALPHA
 
 
-class Bootstrap:
-    """The joint uncertainty of several methods' scores on the same two or more units.
+@dataclass(frozen=True)
+class _Estimate:
+    """A value whose variance has two parts, each known with its own degrees of freedom.
 
-    A score is the mean over seeds of the pooled score. The resamples are fixed, so a method gets
-    the same interval whichever others it is listed with.
+    Their t quantiles are averaged by variance (Cochran and Cox, 1950). Welch's approximation finds
+    too many differences with two or three seeds, which often agree by chance.
     """
 
-    def __init__(self, methods: Sequence[Answers], resamples: int = RESAMPLES):
+    value: float
+    variances: np.ndarray
+    freedoms: np.ndarray
+
+    @property
+    def error(self) -> float:
+        return float(np.sqrt(self.variances.sum()))
+
+    def critical(self, alpha: float = ALPHA) -> float:
+        """Return how many standard errors are significant at this two-sided level."""
+        return -float(stdtrit(self.freedoms, alpha / 2) @ self.variances / self.variances.sum())
+
+    def p(self) -> float:
+        """Return the level at which the value just differs from 0."""
+        ratio = abs(self.value) / self.error
+        if not self.variances[1]:
+            return 2 * float(stdtr(self.freedoms[0], -ratio))
+        if ratio >= self.critical(_LEAST_P):
+            return _LEAST_P
+        from scipy.optimize import brentq  # slow to load, and only seeds need it
+
+        exponent = brentq(lambda x: self.critical(10**x) - ratio, np.log10(_LEAST_P), 0, xtol=1e-6)
+        return 10**exponent
+
+
+class Jackknife:
+    """The joint uncertainty of several methods' scores on the same two or more units.
+
+    A score is the mean over seeds of the pooled score. A method gets the same interval whichever
+    others it is listed with.
+    """
+
+    def __init__(self, methods: Sequence[Answers]):
         self._methods, self._target = methods, methods[0].target
         random = np.random.default_rng(0)
         part = np.arange(max(method.unit.max() for method in methods) + 1)
         if len(part) > _MOST_UNITS:
             # Random bundles of independent units are independent too, and bound time and memory.
             part = random.permutation(part) % _MOST_UNITS
-        parts = int(part.max()) + 1
         sizes = np.bincount(part[methods[0].unit]) / methods[0].seeds
         self._samples = sizes.sum()
         # Kish's effective number: a few large subjects carry less evidence than many equal ones.
         self._freedom = max(self._samples**2 / (sizes**2).sum() - 1, 1)
 
-        drawn = random.integers(parts, size=(resamples, parts))
-        drawn += parts * np.arange(resamples)[:, None]
-        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
         keys = random.random(methods[0].total.shape[-1])
-        draws, self._signatures = [], []
+        without_each, self._signatures = [], []
         for method in methods:
             tallies = method.tallies(part)
-            draws.append([self._target.metrics(times @ each) for each in tallies.swapaxes(0, 1)])
+            without_each.append(self._target.metrics(tallies.sum(0) - tallies))
             self._signatures.append(tallies.mean(1) @ keys)  # equal where two methods do alike
-
-        self._over_units, self._over_seeds = {}, {}
-        for name in self._target.headings:
-            scores = [np.stack([seed[name] for seed in draw], 1) for draw in draws]
-            covariance = np.atleast_2d(np.cov([each.mean(1) for each in scores]))
-            self._over_units[name] = covariance * parts / (parts - 1)
-            self._over_seeds[name] = np.array(
-                [_seed_variance(m.scores[name], s) for m, s in zip(methods, scores, strict=True)]
-            )
+        self._scores_without = {
+            name: np.stack([scores[name].mean(1) for scores in without_each])
+            for name in self._target.headings
+        }
 
     def interval(self, metric: str, method: int) -> tuple[float, float]:
         """Return a method's 95% interval, which stays within the metric's bounds."""
-        score, variance, freedom = self._contrast(metric, [method], [1])
-        critical = stdtrit(freedom, 1 - ALPHA / 2)
+        estimate = self._contrast(metric, [method], [1])
+        score, error, critical = estimate.value, estimate.error, estimate.critical()
         if metric in self._target.bounds:
-            margin = critical * np.sqrt(variance)
-            low, high = _bounded_interval(score, margin, *self._target.bounds[metric])
+            low, high = _bounded_interval(score, critical * error, *self._target.bounds[metric])
         else:
-            low, high = _wilson_interval(score, variance, critical, self._samples)
+            low, high = _wilson_interval(score, error**2, critical, self._samples)
         return min(float(low), score), max(float(high), score)
 
     def differences(self, metric: str, pairs: Iterable[tuple[int, int]]) -> list[Difference]:
@@ -157,34 +179,41 @@ class Bootstrap:
         return [replace(test, p=p) for test, p in zip(tests, corrected, strict=True)]
 
     def _difference(self, metric: str, first: int, second: int) -> Difference:
-        difference, variance, freedom = self._contrast(metric, [first, second], [1, -1])
+        estimate = self._contrast(metric, [first, second], [1, -1])
+        difference, margin = estimate.value, estimate.critical() * estimate.error
         both = self._methods[first], self._methods[second]
         if any(method.random and not method.luck_is_measured for method in both):
             return Difference(first, second, difference)
-        error = np.sqrt(variance)
-        margin = float(stdtrit(freedom, 1 - ALPHA / 2) * error)
         differing = int((abs(self._signatures[first] - self._signatures[second]) > 1e-9).sum())
         return Difference(
             first,
             second,
             difference,
             (difference - margin, difference + margin),
-            max(2 * float(stdtr(freedom, -abs(difference) / error)), least_p(differing)),
+            max(estimate.p(), least_p(differing)),
             conclusive=all(method.luck_is_measured for method in both),
         )
 
-    def _contrast(
-        self, metric: str, methods: list[int], signs: list[int]
-    ) -> tuple[float, float, float]:
-        """Return a signed sum of scores, its variance and Satterthwaite's degrees of freedom."""
-        over_units = max(signs @ self._over_units[metric][np.ix_(methods, methods)] @ signs, 1e-24)
-        over_seeds, lucky = self._over_seeds[metric][methods].T
-        variance, luck = over_units + over_seeds.sum(), lucky.sum()
-        seeds = np.array([self._methods[at].seeds for at in methods])
-        seed_freedom = max((seeds - 1) @ (over_seeds > 0), 1)
-        freedom = variance**2 / ((variance - luck) ** 2 / self._freedom + luck**2 / seed_freedom)
-        score = np.dot([self._methods[at].scores[metric].mean() for at in methods], signs)
-        return float(score), variance, min(max(freedom, 1), self._freedom)
+    def _contrast(self, metric: str, methods: list[int], signs: list[int]) -> _Estimate:
+        """Return a signed sum of scores.
+
+        Seeds that differ unit by unit show in both variances. That share is counted twice, because
+        a few seeds can't tell it from the luck that lifts or sinks a whole training.
+        """
+        without = signs @ self._scores_without[metric][methods]
+        over_units = max((len(without) - 1) * without.var(), 1e-24)
+        per_seed = [self._methods[at].scores[metric] for at in methods]
+        varying = [scores for scores in per_seed if np.ptp(scores)]
+        over_seeds = np.array([scores.var(ddof=1) / len(scores) for scores in varying])
+        freedoms = np.array([len(scores) - 1 for scores in varying])
+        # Satterthwaite's rule, on standard errors: the variances of so few seeds differ by chance.
+        errors = np.sqrt(over_seeds)
+        seed_freedom = errors.sum() ** 2 / (over_seeds / freedoms).sum() if varying else 1
+        return _Estimate(
+            float(np.dot([scores.mean() for scores in per_seed], signs)),
+            np.array([over_units, over_seeds.sum()]),
+            np.array([self._freedom, seed_freedom]),
+        )
 
 
 def least_p(units: int) -> float:
@@ -218,17 +247,3 @@ def _bounded_interval(score: float, margin: float, lowest: float, highest: float
     if np.isinf(highest):
         return lowest + above * stretch
     return highest - (highest - lowest) / (1 + above / below * stretch)
-
-
-def _seed_variance(observed: np.ndarray, draws: np.ndarray) -> tuple[float, float]:
-    """Return the variance of a mean over seeds, and the part that is a seed's overall luck.
-
-    The other part, from seeds that differ unit by unit, shows in the bootstrap too. It is counted
-    twice, because subtracting it gives too many false positives when seeds are few.
-    """
-    seeds = len(observed)
-    if not np.ptp(observed):
-        return 0.0, 0.0
-    total = observed.var(ddof=1)
-    by_unit = (draws - draws.mean(1, keepdims=True)).var(0).sum() / (seeds - 1)
-    return total / seeds, max(total - by_unit, 0) / seeds

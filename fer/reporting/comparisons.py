@@ -16,10 +16,8 @@ def finding(group: Group) -> str:
     if not group.tests:
         return ""
 
-    def rivals(verdict: str) -> str:
-        return listed(
-            [group.entries[t.second].label for t in group.tests if _verdict(t) == verdict]
-        )
+    def rivals(wanted: str) -> str:
+        return listed([group.entries[t.second].label for t in group.tests if verdict(t) == wanted])
 
     first = group.entries[group.tests[0].first].label
     if group.against:
@@ -66,7 +64,7 @@ def table(title: str, group: Group, tests: Iterable[Difference]) -> Table:
         return [
             *cells(group.entries[test.first].label, group.entries[test.second].label),
             *cells(f"{test.difference:+.3f}", interval, _p(test.uncorrected_p), _p(test.p)),
-            Cell(_verdict(test), strong=test.significant),
+            Cell(verdict(test), strong=test.significant),
         ]
 
     numbers = (f"{group.main_heading} difference", "95% interval", "Raw p", "Corrected p")
@@ -83,7 +81,8 @@ def table(title: str, group: Group, tests: Iterable[Difference]) -> Table:
     )
 
 
-def _verdict(test: Difference) -> str:
+def verdict(test: Difference) -> str:
+    """Say how the test's first method does against its second."""
     if test.significant:
         return "better" if test.difference > 0 else "worse"
     return _NOISE if test.conclusive else _NO_VERDICT

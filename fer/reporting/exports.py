@@ -9,6 +9,7 @@ import pandas as pd
 
 from fer.core.files import write_text
 from fer.core.spreadsheets import write_csv
+from fer.reporting.comparisons import verdict
 from fer.reporting.entries import Entry
 from fer.reporting.groups import Group
 from fer.reporting.latex import latex
@@ -90,6 +91,7 @@ def _numbers(group: Group, entry: Entry) -> dict[str, object]:
         row["against"], row[f"{main}_difference"] = group.against.name, test.difference
         row[f"{main}_difference_low"], row[f"{main}_difference_high"] = test.interval
         row[f"{main}_p_raw"], row[f"{main}_p_corrected"] = test.uncorrected_p, test.p
+    row["finding"] = verdict(test) if test else ""
     row |= {"seeds": seeds, "method_caveats": entry.marks}
     row |= entry.info.model_dump(include={"parameters", "multiply_adds"})
     if not entry.info.outside:

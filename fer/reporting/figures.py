@@ -40,7 +40,7 @@ def _draw_scores(group: Group, metric: str, canvas: "Canvas") -> None:
     axes, entries = canvas.subplots(), group.entries
     rows = range(len(entries))
     axes.axvline(group.baseline.scores[metric].mean(), color=WARM, linestyle="--", linewidth=1)
-    if group.bootstrap:
+    if group.jackknife:
         low, high = np.array([group.interval(metric, entry) for entry in entries]).T
         axes.hlines(rows, low, high, color=ACCENT)
     seeds = [

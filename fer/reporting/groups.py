@@ -12,7 +12,7 @@ import pandas as pd
 from fer.core.errors import UserError
 from fer.core.run import Run, RunInfo
 from fer.core.targets import Target
-from fer.evaluation.statistics import Answers, Bootstrap, Difference
+from fer.evaluation.statistics import Answers, Difference, Jackknife
 from fer.reporting.entries import Entry, read_entries
 from fer.reporting.table import counted, listed
 
@@ -69,7 +69,7 @@ class Group:
 
     @property
     def grids(self) -> list[str]:
-        return sorted({getattr(entry.info, "grid", None) or "" for entry in self.entries} - {""})
+        return sorted({entry.info.grid for entry in self.entries if entry.info.grid})
 
     @cached_property
     def data_caveats(self) -> list[str]:
@@ -132,13 +132,13 @@ class Group:
         return pd.DataFrame(columns, names[known], [entry.label for entry in self.entries])
 
     @cached_property
-    def bootstrap(self) -> Bootstrap | None:
-        """None if there is only one unit to resample."""
-        return Bootstrap([entry.answers for entry in self.entries]) if len(self.units) > 1 else None
+    def jackknife(self) -> Jackknife | None:
+        """None if there is only one unit."""
+        return Jackknife([entry.answers for entry in self.entries]) if len(self.units) > 1 else None
 
     def interval(self, metric: str, entry: Entry) -> tuple[float, float] | None:
         position = self.entries.index(entry)
-        return self.bootstrap.interval(metric, position) if self.bootstrap else None
+        return self.jackknife.interval(metric, position) if self.jackknife else None
 
     @cached_property
     def all_pairs(self) -> list[Difference]:
@@ -161,7 +161,7 @@ class Group:
         return [self.entries[at] for at in (0, *level)]
 
     def _tests(self, pairs: Iterable[tuple[int, int]]) -> list[Difference]:
-        return self.bootstrap.differences(self.target.main_metric, pairs) if self.bootstrap else []
+        return self.jackknife.differences(self.target.main_metric, pairs) if self.jackknife else []
 
 
 def group_runs(runs: Sequence[Run], against: str | None = None) -> list[Group]:

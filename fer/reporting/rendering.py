@@ -99,9 +99,12 @@ def _write(plot: Plot, caveats: list[str], stem: Path) -> None:
     renderer, inches = FigureCanvasAgg(canvas).get_renderer(), canvas.dpi_scale_trans
     box = canvas.get_tightbbox(renderer)
     notes = textwrap.fill(printable(" ".join(caveats)), max(int(box.width * 24), 50))
+    # As shares of the canvas, because text that is placed in inches doesn't move with the cut.
+    width, height = plot.size
+    left, above, below = box.x0 / width, (box.y1 + 0.08) / height, (box.y0 - 0.06) / height
     texts = [
-        canvas.text(box.x0, box.y1 + 0.08, shorten(plot.title), size=10, transform=inches),
-        canvas.text(box.x0, box.y0 - 0.06, notes, size=7, c=WARM, va="top", transform=inches),
+        canvas.text(left, above, shorten(plot.title), size=10),
+        canvas.text(left, below, notes, size=7, c=WARM, va="top"),
     ]
     added = [text.get_window_extent(renderer).transformed(inches.inverted()) for text in texts]
     whole = box.union([box, *added]).padded(0.04).frozen()
@@ -123,7 +126,7 @@ def _as_plot(heatmap: Heatmap) -> Plot:
 def _draw_heatmap(heatmap: Heatmap, canvas: Canvas) -> None:
     axes = canvas.subplots()
     axes.set_axis_off()  # names as plain text are far quicker than ticks
-    axes.invert_yaxis()
+    axes.set(xlim=(0, len(heatmap.columns)), ylim=(len(heatmap.rows), 0))
     axes.pcolormesh(shades(heatmap.shares) / 255, edgecolor="white", linewidth=0.5)
     axes.text(-0.15, -0.15, heatmap.corner, color=MUTED, ha="right", size=8)
     for x, name in enumerate(heatmap.columns):

@@ -1,5 +1,6 @@
 """The tables that a paper prints: scores, planned tests, source corpora and published figures."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -14,7 +15,7 @@ from fer.reporting.table import METHOD, Cell, Column, Row, Table, cells, counted
 from fer.reporting.targets import presentation
 
 # Papers on the MEGC2019 composite list its corpora in this order.
-_USUAL_CORPORA = {"smic": "SMIC", "casme2": "CASME II", "samm": "SAMM"}
+_USUAL_CORPORA = {"SMIC": "smic(hs)?", "CASME II": "casme(2|ii)", "SAMM": "samm"}
 _NUMBERS_PER_TABLE = 12
 
 
@@ -107,7 +108,7 @@ def _seeds_note(group: Group) -> str:
 
 
 def _interval_note(group: Group) -> str:
-    if group.bootstrap is None:
+    if group.jackknife is None:
         return f"No intervals or tests: only one {group.unit_name} was tested."
     units, unknown = len(group.units), int((group.units["subject"] == "").sum())
     if unknown == units:
@@ -119,12 +120,22 @@ def _interval_note(group: Group) -> str:
     return f"95% intervals resample {counted(units - unknown, 'subject')}{alone}."
 
 
+def _corpus_headings(names: list[str]) -> dict[str | None, str]:
+    """Return each corpus's heading, with those of the composite first, however they are spelt."""
+    headings: dict[str | None, str] = {}
+    for heading, spelling in _USUAL_CORPORA.items():
+        found = [n for n in names if re.fullmatch(spelling, re.sub(r"[\W_]", "", n.lower()))]
+        if len(found) == 1:
+            headings[found[0]] = heading
+    return headings | {name: name for name in names if name not in headings}
+
+
 def _per_corpus(group: Group) -> Iterator[Table]:
     metrics, first = presentation(group).corpus_metrics, group.entries[0]
     if not first.by_corpus:
         return
-    usual = [name for name in _USUAL_CORPORA if name in first.by_corpus]
-    corpora = [None, *dict.fromkeys([*usual, *first.by_corpus])]  # None stands for all of them
+    headings = {None: "Full", **_corpus_headings(list(first.by_corpus))}
+    corpora = list(headings)
     floors = {name: answers.baseline() for name, answers in first.by_corpus.items()}
 
     def row(name: str, full: Answers, parts: Mapping[str, Answers], shown: list[str | None]) -> Row:
@@ -134,7 +145,7 @@ def _per_corpus(group: Group) -> Iterator[Table]:
     step = _NUMBERS_PER_TABLE // len(metrics)
     for start in range(0, len(corpora), step):
         shown = corpora[start : start + step]
-        spans = ["Full" if name is None else _USUAL_CORPORA.get(name, name) for name in shown]
+        spans = [headings[name] for name in shown]
         yield Table(
             f"{group.title}; by source corpus",
             [METHOD, *(Column(group.target.headings[m], span) for span in spans for m in metrics)],

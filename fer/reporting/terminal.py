@@ -23,10 +23,16 @@ def describe(groups: Sequence[Group]) -> str:
 
 
 def as_text(table: Table) -> str:
-    head = [printable(column.full_name) for column in table.columns]
+    head = [printable(column.name) for column in table.columns]
     blocks = [[[printable(str(cell)) for cell in row] for row in block] for block in table.blocks]
     rows = [head, *(row for block in blocks for row in block)]
     widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+    spans, end = [], 0
+    for name, covered in table.spans:
+        start, end, name = end, end + covered, printable(name)
+        spare = sum(widths[start:end]) + len(_GAP) * (covered - 1) - display_width(name)
+        widths[end - 1] += max(-spare, 0)
+        spans.append(name + " " * spare)
 
     def pad(text: str, width: int, column: Column) -> str:
         space = " " * (width - display_width(text))
@@ -42,4 +48,5 @@ def as_text(table: Table) -> str:
         for note in [*(f"! {caveat}" for caveat in table.caveats), table.finding, *table.notes]
         if note
     ]
-    return "\n".join([printable(table.title), "", line(head), *body, *[""] * bool(notes), *notes])
+    heads = [_GAP.join(spans).rstrip(), line(head)] if spans else [line(head)]
+    return "\n".join([printable(table.title), "", *heads, *body, *[""] * bool(notes), *notes])

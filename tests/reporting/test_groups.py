@@ -8,7 +8,10 @@ from fer.reporting.groups import group_runs
 
 
 def test_runs_tested_alike_are_ranked_together_whatever_their_order_and_seeds(make_run):
-    weak, strong = make_run({"weak": 0.4}), make_run({"strong": 0.95}, seeds=3, folder="other")
+    weak, strong = (
+        make_run({"weak": 0.4}, seeds=4),
+        make_run({"strong": 0.95}, seeds=3, folder="other"),
+    )
     shuffled = strong.predictions.sample(frac=1, random_state=0)
     strong = replace(strong, predictions=shuffled.assign(fold="fold " + shuffled["fold"]))
     (group,) = group_runs([weak, strong])

@@ -21,7 +21,7 @@ def row(text, start):
     ("target", "figure"), [(UNITS, "units-f1.pdf"), (NUMBERS, "scatter-good.pdf")]
 )
 def test_the_whole_report(cli, make_run, megc_samples, tmp_path, target, figure):
-    run = make_run({"poor": 0.6, "good": 0.9}, megc_samples, target=target)
+    run = make_run({"poor": 0.6, "good": 0.9}, megc_samples, seeds=3, target=target)
     run.save()
     status, text, _ = cli("report", run.folder, "--out", tmp_path / "r.html")
     assert status == 0

@@ -6,7 +6,7 @@ from fer.reporting.terminal import table
 
 
 def test_scores_floor_and_finding(make_run):
-    run = make_run({"poor": 0.4, "good": 0.9, "as-good": 0.9})
+    run = make_run({"poor": 0.4, "good": 0.9, "as-good": 0.9}, seeds=3)
     text = table([run])
     row = next(line for line in text.splitlines() if line.startswith("poor"))
     metrics = run.metrics["poor"]
