@@ -25,11 +25,12 @@ if TYPE_CHECKING:
     from fer.workflows.predict import load as load
     from fer.workflows.predict import predict as predict
     from fer.workflows.report import report as report
+    from fer.workflows.review import review as review
     from fer.workflows.spot import spot as spot
     from fer.workflows.stages import stages as stages
     from fer.workflows.train import train as train
 
-_COMMANDS = ("check", "demo", "evaluate", "export", "report", "spot", "stages", "train")
+_COMMANDS = ("check", "demo", "evaluate", "export", "report", "review", "spot", "stages", "train")
 _CORPORA = ("Corpus", "RaFD", "CASME2", "SAMM", "SMIC")
 _HOMES = {
     **{name: f"fer.workflows.{name}" for name in _COMMANDS},

@@ -21,6 +21,7 @@ COMMANDS = {
     "evaluate": "compare methods on held-out subjects, or score a finished model",
     "train": "fit a method on a whole corpus and write a model file",
     "report": "merge finished runs into one report",
+    "review": "show a run's samples as the models saw them, the worst errors first",
     "predict": "classify the faces in images, clips and videos",
     "export": "write a model as one checked ONNX file",
     "spot": "find brief facial movements in long video",

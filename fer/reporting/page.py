@@ -7,7 +7,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fer.core.files import write_text
+from fer.core.errors import UserError
+from fer.core.files import refuse_existing, write_text
 from fer.core.run import Run
 from fer.core.version import __version__
 from fer.reporting import comparisons, details, figures, summary
@@ -36,6 +37,13 @@ def write_report(runs: Sequence[Run], path: Path, against: str | None = None) ->
     return groups
 
 
+def check_page_path(path: Path, overwrite: bool) -> None:
+    """Stop before any work unless a page may be written there."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{path} is not the name of an HTML file", "End --out with .html.")
+    refuse_existing(path, overwrite)
+
+
 @cache
 def templates() -> Environment:
     """Return the pages' templates, in which every value is escaped."""
@@ -46,6 +54,7 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(
         comparisons=comparisons,
         details=details,

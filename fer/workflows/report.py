@@ -8,7 +8,7 @@ from fer.core.progress import log
 from fer.core.run import Run
 from fer.reporting.exports import table_paths
 from fer.reporting.groups import Group
-from fer.reporting.page import write_report
+from fer.reporting.page import check_page_path, write_report
 from fer.reporting.rendering import write_figures
 
 
@@ -29,9 +29,8 @@ def report(
     out = Path(out)
     if not runs:
         raise UserError("no run to report", "Name a folder that `fer evaluate` wrote.")
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"{out} is not the name of an HTML file", "End --out with .html.")
-    for path in (out, *table_paths(out)):
+    check_page_path(out, overwrite)
+    for path in table_paths(out):
         refuse_existing(path, overwrite)
     figures = out.with_name(f"{out.stem}-figures")
     if figures.exists() and not overwrite:

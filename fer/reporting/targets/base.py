@@ -9,6 +9,7 @@ from fer.evaluation.statistics import Answers
 from fer.reporting.groups import Group
 from fer.reporting.panels import Figure, Heatmap
 from fer.reporting.table import METHOD, Column, Row, Table, cells
+from fer.reporting.targets.reviewing import Reviewing
 
 DETECTION_HEADINGS = {
     "support": "Samples",
@@ -29,6 +30,7 @@ class Presentation:
         subject_metric: The one shown for each subject, who may have only a few samples.
         tables: Further tables for every format, such as published figures.
         figures: Pictures of the errors.
+        reviewing: How `fer review` ranks and words single predictions.
         explanations: The figures of `--explain`, if the target has any.
     """
 
@@ -39,6 +41,7 @@ class Presentation:
     subject_metric: str
     tables: Callable[[Group], Iterable[Table]]
     figures: Callable[[Group], Iterable[Figure]]
+    reviewing: Reviewing
     explanations: Callable[[Group], Iterable[Figure]] | None = None
 
 

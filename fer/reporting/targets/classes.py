@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fer.core.recipe import FACE_TEMPLATE
-from fer.core.targets import Classes
+from fer.core.targets import NO_ANSWER, Classes
 from fer.reporting.entries import Entry
 from fer.reporting.groups import Group
 from fer.reporting.panels import WARM, Figure, Heatmap, Plot, shades, shorten
 from fer.reporting.published import megc2019
 from fer.reporting.targets.base import DETECTION_HEADINGS, Presentation, f1_map
+from fer.reporting.targets.reviewing import NO_ANSWER_TEXT, TIE_BREAK, Cases, Reviewing, Wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -34,7 +35,7 @@ def _confusion(entry: Entry) -> Heatmap:
     target = cast(Classes, entry.answers.target)
     counts = target.confusion(entry.answers.total).mean(0)
     sizes = counts.sum(1)
-    columns = [*target.names, "no answer"] if counts[:, -1].any() else target.names
+    columns = [*target.names, NO_ANSWER_TEXT] if counts[:, -1].any() else target.names
     shares = counts[:, : len(columns)] / np.where(sizes, sizes, np.nan)[:, None]
     rows = [f"{name} ({size:,.0f})" for name, size in zip(target.names, sizes, strict=True)]
     return Heatmap(entry.label, rows, columns, shares, 100 * shares, "%.0f", "true \\ predicted, %")
@@ -85,7 +86,9 @@ def _draw_face_maps(names: Sequence[str], maps: np.ndarray, canvas: "Canvas") ->
         coarse = _coarse(_coarse(values).T).T
         ys, xs = (np.linspace(0, 1, cells + 1) for cells in coarse.shape)
         colours = shades(coarse / (coarse.max() or 1)) / 255
-        axes.pcolormesh(left + xs, top + ys, colours, edgecolor="face", linewidth=0.3)
+        axes.pcolormesh(
+            left + xs, top + ys, colours, edgecolor="face", linewidth=0.3, in_layout=False
+        )
         axes.text(left + 0.5, top - 0.06, shorten(name), ha="center")
         marks = FACE_TEMPLATE + np.array([left, top])
         axes.plot(*marks.T, "o", color=WARM, markeredgecolor="white", markersize=4.5)
@@ -97,6 +100,25 @@ def _coarse(values: np.ndarray) -> np.ndarray:
     return np.stack([band.mean(0) for band in bands])
 
 
+def _errors(cases: Cases) -> np.ndarray:
+    is_true = cases.labels[:, None] == np.arange(len(cases.names))
+    lead = np.where(is_true, -np.inf, cases.scores).max(1) - cases.scores[is_true]
+    # An outside method's scores needn't be shares, and the arctangent bounds any.
+    doubt = np.nan_to_num(np.arctan(lead))
+    return (cases.labels != cases.predicted) + TIE_BREAK * doubt
+
+
+def _truths(cases: Cases) -> Iterator[Wording]:
+    return (Wording(cases.names[label], [cases.names[label]]) for label in cases.labels)
+
+
+def _answers(cases: Cases) -> Iterator[Wording]:
+    scores = np.take_along_axis(cases.scores, cases.predicted[:, None], 1)[:, 0]
+    for predicted, score, unknown in zip(cases.predicted, scores, np.isnan(scores), strict=True):
+        name = NO_ANSWER_TEXT if predicted == NO_ANSWER else cases.names[predicted]
+        yield Wording(name if unknown else f"{name} {score:.2f}", [name])
+
+
 PRESENTATION = Presentation(
     output="class",
     outputs="classes",
@@ -105,5 +127,14 @@ PRESENTATION = Presentation(
     subject_metric="accuracy",
     tables=megc2019.tables,
     figures=_figures,
+    reviewing=Reviewing(
+        order="Those are the wrong answers that scored furthest above the true class.",
+        truth_filter="True class",
+        answer_filter="Predicted class",
+        exact=True,
+        errors=_errors,
+        truths=_truths,
+        answers=_answers,
+    ),
     explanations=_explanations,
 )

@@ -1,6 +1,6 @@
 """Numbers: each column's CCC and RMSE, and predictions plotted against labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from fer.reporting.groups import Group
 from fer.reporting.panels import ACCENT, WARM, Figure, Plot, shorten
 from fer.reporting.table import Column, Table
 from fer.reporting.targets.base import Presentation, output_table
+from fer.reporting.targets.reviewing import NO_ANSWER_TEXT, Cases, Reviewing, Wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -50,6 +51,41 @@ def _draw_scatter(answers: Answers, canvas: "Canvas") -> None:
         axes.grid()
 
 
+def _residuals(cases: Cases) -> np.ndarray:
+    """Return errors in standard deviations of the labels, so that no column's unit matters."""
+    spread = cases.labels.std(0)
+    return (np.nan_to_num(cases.predicted) - cases.labels) / np.where(spread, spread, 1)
+
+
+def _errors(cases: Cases) -> np.ndarray:
+    return np.sqrt(np.square(_residuals(cases)).mean(1))
+
+
+def _in_words(names: Sequence[str], values: Sequence[float]) -> str:
+    digits = (
+        np.format_float_positional(v, 3, fractional=bool(abs(v) >= 100), trim="-") for v in values
+    )
+    return ", ".join(f"{name} {text}" for name, text in zip(names, digits, strict=True))
+
+
+def _truths(cases: Cases) -> Iterator[Wording]:
+    low, high = np.quantile(cases.labels, [1 / 3, 2 / 3], axis=0)
+    thirds = np.select([cases.labels <= low, cases.labels > high], ["lowest", "highest"], "middle")
+    for values, row in zip(cases.labels.tolist(), thirds.tolist(), strict=True):
+        tags = [f"{name}: {third} third" for name, third in zip(cases.names, row, strict=True)]
+        yield Wording(_in_words(cases.names, values), tags)
+
+
+def _answers(cases: Cases) -> Iterator[Wording]:
+    for values, residuals in zip(cases.predicted, _residuals(cases), strict=True):
+        if np.isnan(values).any():
+            yield Wording(NO_ANSWER_TEXT, [NO_ANSWER_TEXT])
+            continue
+        worst = abs(residuals).argmax()
+        tag = f"{cases.names[worst]} too {'high' if residuals[worst] > 0 else 'low'}"
+        yield Wording(_in_words(cases.names, values), [tag] if residuals.any() else [])
+
+
 PRESENTATION = Presentation(
     output="column",
     outputs="columns",
@@ -58,4 +94,13 @@ PRESENTATION = Presentation(
     subject_metric="rmse",
     tables=_tables,
     figures=_figures,
+    reviewing=Reviewing(
+        order="Errors are measured in standard deviations of each column's labels.",
+        truth_filter="True value",
+        answer_filter="Largest error",
+        exact=False,
+        errors=_errors,
+        truths=_truths,
+        answers=_answers,
+    ),
 )
