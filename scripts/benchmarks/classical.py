@@ -1,21 +1,29 @@
-"""LOSO with an SVM: one shared distance table against scikit-learn, fold by fold."""
+"""LOSO with an SVM, against scikit-learn fold by fold, and the tables of the 2013 paper."""
 
+import subprocess
+import sys
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Bench, Comparison
+from fer.classical.layers import KernelName
+from fer.classical.maps import Expansion, Map
 from fer.classical.points import Points
-from fer.classical.search import INNER_FOLDS
-from fer.classical.svm import SVM
+from fer.classical.search import INNER_FOLDS, Setting
+from fer.classical.svm import SVM, ProblemsFor
+from fer.synthetic.corpora import write_rafd
 
 C = 10.0
 C_GRID = [0.3, 3.0, 30.0]
@@ -131,9 +139,88 @@ def _row(corpus: Corpus, search: bool) -> Comparison:
     )
 
 
+class _MachineByMachine(SVM):
+    """The same search on the same table, with scikit-learn's LIBSVM solving each machine."""
+
+    def fit_machines(self, points: Points, problems_for: ProblemsFor, grid: list[Setting]) -> Map:
+        kernel, gram = self._kernel_matrix(points, grid[0]["gamma"])
+        coefficients, offsets = [], []
+        for setting in grid:
+            problems = problems_for(setting["balanced"])
+            for low, costs in zip(problems.low, problems.costs, strict=True):
+                with config_context(assume_finite=True, skip_parameter_validation=True):
+                    machine = SVC(C=setting["C"], kernel="precomputed")
+                    machine.fit(gram, np.isfinite(low), costs)
+                coefficients.append(np.bincount(machine.support_, machine.dual_coef_[0], len(gram)))
+                offsets.append(machine.intercept_[0])
+        return Expansion(kernel, points, np.transpose(coefficients), np.array(offsets))
+
+
+def _search_clips(kernel: KernelName, pca: int | None, bench: Bench) -> Comparison:
+    """Time the search of `recommended-flow`, or after PCA one over three decades of C."""
+    from fer.core.recipe import Recipe
+    from fer.core.views import FLOW
+    from fer.datasets.catalog import read
+    from fer.features.base import as_tensor
+    from fer.features.folded_flow import FoldedFlow
+    from fer.prepare.flow import read_flow_map
+
+    samples = read("table", [bench.data / "megc2019-flow" / "samples.csv"], input="flow")
+    recipe = Recipe.parse({"input": "flow", "clip": "flow"})
+    maps = as_tensor(np.stack([read_flow_map(sample, recipe) for sample in samples]))
+    rows = FoldedFlow()(FLOW.to_input(maps)).numpy()
+    labels, subjects = samples.labels, samples.people
+    folds = list(LeaveOneGroupOut().split(rows, groups=subjects))
+    folds = folds[: round(len(folds) * bench.scale)]
+    grid: Setting = {"C": [1, 10, 100]} if pca else {"C": [0.3, 1, 3], "balanced": [1, 0.5, 0]}
+
+    @threadpool_limits.wrap(1)
+    def predict(kind: type[SVM]) -> np.ndarray:
+        points, predicted = Points.of(rows).tabulated("euclidean"), []
+        for train, test in folds:
+            svm = kind(kernel, pca=pca, **grid)
+            svm.fit_points(points[train], labels[train], subjects[train])
+            predicted.append(svm.score_points(points[test]).argmax(1))
+        return np.concatenate(predicted)
+
+    after_pca = f" on {pca} principal components" if pca else ""
+    return Comparison(
+        work=f"LOSO {kernel} SVM{after_pca} with an inner search (megc2019-flow), one core",
+        target="2.5x",
+        ours=partial(predict, SVM),
+        baseline=partial(predict, _MachineByMachine),
+        baseline_name="LIBSVM machine by machine, on the same distance table",
+        check=partial(_agreement, 0.99),
+    )
+
+
+def _paper_tables(bench: Bench) -> Comparison:
+    root = write_rafd(bench.scratch / "rafd", subjects=round(67 * bench.scale))
+    images, out = len(list(root.glob("*.jpg"))), bench.scratch / "run"
+    words = ["evaluate", "rafd", root, "--config", "hernandez-travieso-2013", "--out", out]
+
+    def check(_: object, __: None) -> str:
+        predictions = pd.read_csv(out / "loso" / "predictions.csv")
+        assert (predictions.groupby(["method", "seed"]).size() == images).all()
+        return f"each of {predictions['method'].nunique()} methods predicts every image"
+
+    return Comparison(
+        work=f"The 2013 paper's tables, {images:,} synthetic images, the whole command",
+        target="240 s",
+        ours=partial(
+            subprocess.run, [sys.executable, "-m", "fer", *words], check=True, capture_output=True
+        ),
+        check=check,
+    )
+
+
 ROWS = {
     "svm-london": lambda bench: _row(_london(bench), search=False),
     "svm-search-london": lambda bench: _row(_london(bench), search=True),
     "svm-rafd": lambda bench: _row(_rafd_size(bench), search=False),
     "svm-search-rafd": lambda bench: _row(_rafd_size(bench), search=True),
+    "svm-search-clips": partial(_search_clips, "linear", None),
+    "svm-search-clips-rbf": partial(_search_clips, "rbf", None),
+    "svm-search-clips-pca": partial(_search_clips, "linear", 40),
+    "paper-2013": _paper_tables,
 }
