@@ -19,7 +19,7 @@ from fer.reporting.table import counted, listed
 from fer.workflows.experiment import Experiment
 from fer.workflows.keys import samples_key
 
-MOST_PICTURES = 40_000  # about 160 MB, which a browser still opens in a few seconds
+MOST_PICTURES = 40_000  # under 200 MB, which a browser still opens
 _BY_ID = "--no-pictures lists the samples by id instead."
 
 

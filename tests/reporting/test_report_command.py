@@ -56,6 +56,7 @@ def test_a_figure_file_has_the_cells_in_order_and_room_for_the_caveats(make_run,
     plain, marked = confusion(), confusion(synthetic=True)
     rows, columns = np.nonzero((plain == (12, 44, 86)).all(-1))
     assert np.corrcoef(rows, columns)[0, 1] > 0.8  # the diagonal runs from the top left
+    assert rows.max() > 0.75 * len(plain) and columns.max() > 0.9 * plain.shape[1]  # cut close
     warm = [
         (picture[..., 0] - picture[..., 2].astype(int) > 100).any() for picture in (plain, marked)
     ]

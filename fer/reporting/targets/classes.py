@@ -86,9 +86,7 @@ def _draw_face_maps(names: Sequence[str], maps: np.ndarray, canvas: "Canvas") ->
         coarse = _coarse(_coarse(values).T).T
         ys, xs = (np.linspace(0, 1, cells + 1) for cells in coarse.shape)
         colours = shades(coarse / (coarse.max() or 1)) / 255
-        axes.pcolormesh(
-            left + xs, top + ys, colours, edgecolor="face", linewidth=0.3, in_layout=False
-        )
+        axes.pcolormesh(left + xs, top + ys, colours, edgecolor="face", linewidth=0.3)
         axes.text(left + 0.5, top - 0.06, shorten(name), ha="center")
         marks = FACE_TEMPLATE + np.array([left, top])
         axes.plot(*marks.T, "o", color=WARM, markeredgecolor="white", markersize=4.5)

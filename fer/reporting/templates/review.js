@@ -77,12 +77,12 @@ function answerLine({ method, text, wrong, seeds }, named) {
 function card({ sample, answers, wrong }) {
   const named = view.chosen.length > 1, notes = [...sample.notes];
   if (named && data.exact) notes.unshift(`wrong in ${wrong} of ${answers.length} methods`);
-  const subject = sample.subject && ` subject ${sample.subject}`;
+  if (sample.subject) notes.unshift(`subject ${sample.subject}`);
   return element("article", data.exact ? (wrong ? "wrong" : "correct") : "",
     element("div", "pictures", ...view.slots.flatMap((slot) => picture(sample, slot))),
     element("p", "truth", "True: ", element("b", "", sample.truth)),
     ...answers.slice(0, ANSWERS_PER_CARD).map((answer) => answerLine(answer, named)),
-    element("p", "", element("span", "id", sample.id), element("small", "", subject)),
+    element("p", "id", sample.id),
     ...notes.map((note) => element("p", "note", note)));
 }
 
