@@ -51,6 +51,7 @@ def note(group: Group) -> str:
     if not pairs:
         return ""
     which = f"the {pairs:,} planned comparisons" if group.against else f"all {pairs:,} pairs"
+    which += " that could be tested" * (pairs < len(family))
     correction = f", Holm-corrected for {which}" if pairs > 1 else ""
     text = f"Paired tests by {group.unit_name} at p < {ALPHA}{correction}."
     if pairs * least_p(len(group.units)) >= ALPHA:

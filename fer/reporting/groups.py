@@ -154,8 +154,8 @@ class Group:
 
     @cached_property
     def leaders(self) -> list[Entry]:
-        """The best method and those not shown to be worse; empty if no test can pick a best."""
-        if self.against or not any(test.conclusive for test in self.tests):
+        """The best method and those not shown to be worse; empty unless each has a verdict."""
+        if self.against or not self.tests or not all(test.conclusive for test in self.tests):
             return []
         level = [test.second for test in self.tests if not test.significant]
         return [self.entries[at] for at in (0, *level)]

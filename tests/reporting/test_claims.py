@@ -31,6 +31,13 @@ def test_one_seed_of_a_network_wins_nothing(make_run, every_format, random):
     assert not any("beyond noise" in text for text in texts.values())
 
 
+def test_a_method_without_a_verdict_is_not_bold_for_that_reason(make_run):
+    run = make_run({"a": 1, "b": 0.5, "net": 0.1}, seeds=1, methods={"net": {"random": True}})
+    (group,) = group_runs([run])
+    assert [test.significant for test in group.tests] == [True, False]
+    assert group.leaders == []
+
+
 def test_a_grid_is_said_to_be_ranked_on_test_folds(make_run, megc_samples, every_format):
     rates, claim = {"svm-c=1": 0.7, "svm-c=10": 0.8}, "chooses nothing on test data"
     assert claim in every_format(make_run(rates, megc_samples))["terminal"]
