@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fer.core.errors import UserError as UserError
+from fer.core.errors import needing_full_install
 from fer.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fer' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+    with needing_full_install(f"fer.{name}"):
+        return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

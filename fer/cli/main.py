@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from fer.core.errors import UserError
+from fer.core.errors import UserError, needing_full_install
 from fer.core.version import __version__
 from fer.evaluation.allocator import keep_freed_memory
 
@@ -67,13 +67,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     _print_any_name()
     words = list(sys.argv[1:] if argv is None else argv)
-    arguments = build_parser(words[0] if words else None).parse_args(words)
     log = logging.getLogger("fer")
     handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        arguments.run(arguments)
+        with needing_full_install(f"`fer {' '.join(words[:1])}`"):
+            arguments = build_parser(words[0] if words else None).parse_args(words)
+            arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

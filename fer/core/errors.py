@@ -1,7 +1,9 @@
 """Mistakes that the user can put right."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class UserError(Exception):
@@ -29,3 +31,19 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> UserError:
     nearest = get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
     hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
     return UserError(f"unknown {what} '{name}'.{hint}", f"choose from: {', '.join(options)}")
+
+
+@contextmanager
+def needing_full_install(what: str) -> Iterator[None]:
+    """Explain a missing package, in an install that is for prediction alone."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if find_spec("torch"):
+            raise
+        package = (error.name or "a package").partition(".")[0]
+        raise UserError(
+            f"{what} needs {package}, which this install for prediction alone lacks",
+            "Install the whole product with `pip install fer-lab`. Without it, `fer predict`,",
+            "`stream` and `live` run the shipped model and .onnx files.",
+        ) from None

@@ -1,8 +1,9 @@
 """A user's own table of samples: `path`, what to predict, and whatever else is known."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 from fer.core.errors import UserError, unknown
 from fer.core.recipe import REFERENCE
@@ -68,6 +69,21 @@ def read(request: Request) -> Samples:
     return assemble(
         table.name, request.protocol, input, target or classes, rows, problems, table.named
     )
+
+
+def read_unlabelled(file: Path, subject: str | None) -> tuple[list[Sample], list[Problem]]:
+    """Return every row of a table that is to be predicted, and the rows whose file is missing."""
+    table = read_table(Request([file], "all", subject=subject), {}, LABEL)
+    views, samples = _view_columns(table.sheet), []
+    rows_of_file = Counter(entry.place for entry in table.entries)
+    for at, entry in enumerate(table.entries):
+        if entry.found:
+            sample = Sample(entry.written, entry.path, "", entry.subject, entry.dataset)
+            if entry.is_clip:
+                sample = _clip(sample, entry, rows_of_file[entry.place] > 1, table.problems)
+            cells = {name: table.sheet.others[header][at] for name, header in views.items()}
+            samples.append(_with_views(sample, entry, cells, table))
+    return samples, [entry.absence for entry in table.entries if not entry.found]
 
 
 def _splits(sheet: Sheet) -> list[str]:

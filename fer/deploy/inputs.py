@@ -15,6 +15,8 @@ from fer.core.errors import UnusableSample, UserError
 from fer.core.files import DOCUMENT_SUFFIXES, is_image_name, is_video
 from fer.core.media import DECODING_ERRORS, holds_video
 from fer.core.progress import log
+from fer.core.samples import Sample
+from fer.datasets.sheets import SHEET_SUFFIXES
 from fer.prepare.images import read_image, to_rgb
 from fer.prepare.stills import Photo
 
@@ -24,7 +26,7 @@ Inputs = OneInput | Iterable[OneInput]
 
 @dataclass(frozen=True)
 class Source:
-    """One image, video or frame folder, under the name that the results give it."""
+    """One image, video, frame folder or table of those, under the name that the results give it."""
 
     name: str
     content: Path | np.ndarray
@@ -35,6 +37,13 @@ class Source:
         # A damaged file still goes by its name, so that the error speaks of a video.
         return isinstance(path, Path) and (path.is_dir() or holds_video(path) or is_video(path))
 
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.content, Path) and self.content.suffix.lower() in SHEET_SUFFIXES
+
+    def clip(self) -> Sample:
+        return Sample(self.name, Path(self.name), is_clip=True)
+
     def photo(self) -> Photo:
         return Photo.open(self.content) if isinstance(self.content, Path) else Photo(self.pixels())
 
@@ -42,15 +51,23 @@ class Source:
         return read_image(self.content) if isinstance(self.content, Path) else self.content
 
 
-def _copied(image: Image.Image | np.ndarray, name: str) -> Source:
+def copy_image(image: Image.Image | np.ndarray, name: str) -> np.ndarray:
     """Take the pixels now: by the time they are used, the caller may have reused its buffer."""
     try:
+        if isinstance(image, np.ndarray) and _is_rgb(image):
+            return image.copy()
         picture = _as_image(image) if isinstance(image, np.ndarray) else image
+        if not isinstance(picture, Image.Image):
+            raise ValueError(f"it is of type {type(picture).__name__}; pass a uint8 RGB array")
         if not picture.width * picture.height:
             raise ValueError("it has no pixels")
-        return Source(name, to_rgb(ImageOps.exif_transpose(picture)))
+        return to_rgb(ImageOps.exif_transpose(picture))
     except DECODING_ERRORS as error:
         raise UnusableSample(f"{name} can't be read as an image: {error}") from None
+
+
+def _is_rgb(array: np.ndarray) -> bool:
+    return array.dtype == np.uint8 and array.shape[2:] == (3,) and array.size > 0
 
 
 def _as_image(array: np.ndarray) -> Image.Image:
@@ -82,7 +99,7 @@ def list_sources(
 
 def _sources_of(item: object, name: str, folders_are_clips: bool) -> list[Source]:
     if isinstance(item, Image.Image | np.ndarray):
-        return [_copied(item, name)]
+        return [Source(name, copy_image(item, name))]
     if not isinstance(item, str | os.PathLike):
         raise UserError(
             f"{name} is of type {type(item).__name__}",
@@ -101,7 +118,7 @@ def _in_folder(root: Path, folders_are_clips: bool) -> list[Path]:
         folder = root / absolute.relative_to(tree.roots[0])
         for name in names:
             path = folder / name
-            if path.suffix.lower() in DOCUMENT_SUFFIXES:
+            if path.suffix.lower() in DOCUMENT_SUFFIXES | SHEET_SUFFIXES:
                 continue
             if is_video(path):
                 paths.append(path)

@@ -2,10 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,23 +14,83 @@ from fer.core.errors import UserError
 from fer.core.files import bundled
 from fer.core.modelfile import ModelInfo
 from fer.core.progress import log
-from fer.core.recipe import Recipe
+from fer.deploy.baselines import Rows
+from fer.deploy.onnx_file import REMEDY, refuse_unsafe, with_output
 
+SCORES, EMBEDDING = "scores", "embedding"
 _CUDA = "CUDAExecutionProvider"
-_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _SMALL_BYTES = 8_000_000
-_REMEDY = "Name a file written by `fer export`, or copy it again."
 
 
 class OnnxModel:
-    """A file that `fer export` wrote. Threads may share it."""
+    """A file that `fer export` wrote. Threads may share it.
+
+    Its inputs are those of `info.preparation` in order, and then the same again for a baseline.
+
+    Attributes:
+        metadata: The file's own entries, each of them JSON.
+    """
 
     def __init__(self, path: Path, device: str = "cpu") -> None:
-        self._path = path
-        gpu, content = _gpu_index(device), path.read_bytes()
-        if path.parent != bundled("checkpoints"):
-            _refuse_unsafe(content, path)
-        options = onnxruntime.SessionOptions()
+        self._path, self._device = path, device
+        self._session = self._open(self._content())
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.info = ModelInfo.from_metadata(self.metadata, path)
+        self._inputs = [one.name for one in self._session.get_inputs()]
+        count = len(self.info.preparation) * (1 + self.info.subject_baseline)
+        if len(self._inputs) != count:
+            raise UserError(f"{path} has {len(self._inputs)} inputs, but describes {count}", REMEDY)
+
+    def scores(self, rows: Rows, baseline: Rows | None = None) -> np.ndarray:
+        """Return (rows, outputs) scores."""
+        return self._run(self._session, [SCORES], rows, baseline)[0]
+
+    def embed(self, rows: Rows, baseline: Rows | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores and the (rows, width) embeddings."""
+        scores, embeddings = self._run(self._embedder, [SCORES, EMBEDDING], rows, baseline)
+        return scores, embeddings
+
+    def feed(self, rows: Rows, baseline: Rows | None = None) -> dict[str, np.ndarray]:
+        """Return the arrays by the names of the graph's inputs."""
+        parts = [rows, baseline] if baseline and self.info.subject_baseline else [rows]
+        arrays = [part[recipe] for part in parts for recipe in self.info.preparation]
+        return dict(zip(self._inputs, arrays, strict=True))
+
+    @cached_property
+    def _embedder(self) -> onnxruntime.InferenceSession:
+        if EMBEDDING in [output.name for output in self._session.get_outputs()]:
+            return self._session
+        if EMBEDDING not in self.metadata:
+            raise UserError(
+                f"{self._path} was exported without embeddings",
+                "Export it again, or name the .safetensors file.",
+            )
+        return self._open(with_output(self._content(), EMBEDDING))
+
+    def _run(
+        self,
+        session: onnxruntime.InferenceSession,
+        names: list[str],
+        rows: Rows,
+        baseline: Rows | None,
+    ) -> list[np.ndarray]:
+        feed, count = self.feed(rows, baseline), len(rows[self.info.preparation[0]])
+        try:
+            scores, *others = session.run(names, feed)
+            return [scores.reshape(count, len(self.info.target.names)), *others]
+        except Exception as error:
+            raise UserError(
+                f"{self._path} doesn't match its own description", str(error), REMEDY
+            ) from None
+
+    def _content(self) -> bytes:
+        content = self._path.read_bytes()
+        if self._path.parent != bundled("checkpoints"):
+            refuse_unsafe(content, self._path)
+        return content
+
+    def _open(self, content: bytes) -> onnxruntime.InferenceSession:
+        gpu, options = _gpu_index(self._device), onnxruntime.SessionOptions()
         # A small model's threads mostly wait for each other. OpenCV's count respects containers.
         options.intra_op_num_threads = 1 if len(content) < _SMALL_BYTES else cv2.getNumberOfCPUs()
         options.log_severity_level = 4  # its failures reach us as exceptions
@@ -39,33 +98,19 @@ class OnnxModel:
         # Threads that spin between batches take the cores that decoding and detection need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
-            self._session, messages = _open_session(content, options, gpu)
+            session, messages = _open_session(content, options, gpu)
         except Exception as error:  # its errors share no base
-            raise UserError(f"ONNX Runtime can't load {path}", str(error), _REMEDY) from None
-        if gpu is not None and _CUDA not in self._session.get_providers():
-            if device != "auto":
+            raise UserError(f"ONNX Runtime can't load {self._path}", str(error), REMEDY) from None
+        if gpu is not None and _CUDA not in session.get_providers():
+            if self._device != "auto":
                 raise UserError(
-                    f"ONNX Runtime can't use the device '{device}'",
+                    f"ONNX Runtime can't use the device '{self._device}'",
                     *messages,
                     "Check the driver and the CUDA libraries, or pass --device cpu.",
                 )
             log.info("ONNX Runtime finds no GPU that it can use, so the model runs on the CPU")
-        self._session.disable_fallback()
-        self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, path)
-        if len(self.info.preparation) != 1 or len(self._session.get_inputs()) != 1:
-            raise UserError(f"{path} should have exactly one input", _REMEDY)
-        self._input = self._session.get_inputs()[0].name
-
-    def scores(self, rows: Mapping[Recipe, np.ndarray]) -> np.ndarray:
-        """Return (rows, classes) scores for the rows of the model's one recipe."""
-        batch = rows[self.info.preparation[0]]
-        try:
-            (scores,) = self._session.run(["scores"], {self._input: batch})
-            return scores.reshape(len(batch), len(self.info.classes))
-        except Exception as error:
-            raise UserError(
-                f"{self._path} doesn't match its own description", str(error), _REMEDY
-            ) from None
+        session.disable_fallback()
+        return session
 
 
 def _gpu_index(device: str) -> int | None:
@@ -93,29 +138,3 @@ def _open_session(
         provider = (_CUDA, {"device_id": str(gpu), "use_tf32": "0"})
         session = onnxruntime.InferenceSession(content, options, [provider])
     return session, re.findall(r"^(?:EP Error|Failed) .*", printed.getvalue(), re.MULTILINE)
-
-
-def _refuse_unsafe(content: bytes, path: Path) -> None:
-    """Stop a stranger's file from reading other files, or from running vendors' operators."""
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    try:
-        model = onnx.load_model_from_string(content)
-    except DecodeError:
-        raise UserError(f"{path} is damaged, or not an ONNX file", _REMEDY) from None
-    for part in _parts(model):
-        if isinstance(part, onnx.TensorProto) and (part.data_location or part.external_data):
-            raise UserError(f"{path} keeps its weights in other files, which is refused", _REMEDY)
-        if isinstance(part, onnx.NodeProto) and part.domain not in _STANDARD_DOMAINS:
-            operator = f"{part.domain}.{part.op_type}"
-            raise UserError(f"{path} uses the non-standard operator {operator}", _REMEDY)
-
-
-def _parts(message: Any) -> Iterator[Any]:
-    """Yield a protocol buffer and all those within it."""
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type:
-            for child in [value] if hasattr(value, "ListFields") else value:
-                yield from _parts(child)

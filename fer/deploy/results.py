@@ -1,49 +1,66 @@
-"""What a prediction is, and its rows in a table."""
+"""What a prediction is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fer.core.errors import UnusableSample, UserError
+from fer.core.targets import Classes, MultiLabel, Target
+from fer.prepare.faces import Face
+from fer.prepare.pose import HeadPose, head_pose
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Box = tuple[int, int, int, int]
-_COLUMN_TYPES = {
-    "file": object,
-    "frame": "Int64",
-    "time": float,
-    **dict.fromkeys(("face", "x", "y", "width", "height"), "Int64"),
-    "predicted": object,
-}
 
 
 @dataclass(frozen=True)
 class FaceResult:
-    """One face's scores, in the order of the model's classes.
+    """One face's scores, in the order of the model's `classes`.
 
     Attributes:
         number: From 0: largest first in an image, and lasting through a video.
         box: x, y, width and height within the upright image; None for a clip as a whole.
+        predicted: A class, action units such as `AU6+AU12`, or numbers such as `valence=0.31`.
+        detection: What the detector found; None for a clip, a flow map or a ready crop.
+        embedding: What the model's classifier read, if that was asked for.
     """
 
     number: int
     box: Box | None
     predicted: str
     scores: np.ndarray
+    detection: Face | None = field(default=None, repr=False)
+    embedding: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def confidence(self) -> float | None:
+        """The detector's score, from 0 to 1."""
+        return self.detection.confidence if self.detection else None
+
+    @property
+    def landmarks(self) -> np.ndarray | None:
+        """The (5, 2) pixels of the eyes, nose tip and mouth corners, left of the picture first."""
+        return self.detection.landmarks if self.detection else None
+
+    @property
+    def pose(self) -> HeadPose | None:
+        """Yaw, pitch and roll in degrees."""
+        return head_pose(self.detection) if self.detection else None
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The faces in one image, frame or clip; there may be none.
+    """The faces in one image, frame, window or clip; there may be none.
 
     Attributes:
-        frame: 0 for an image, and None for a clip as a whole.
+        frame: 0 for an image, the first frame of a window, and None for a clip as a whole.
         time: Seconds since a video's first frame.
         image: The RGB pixels, if they were asked for.
+        last_frame, last_time: Where a window ends, inclusive.
     """
 
     file: str
@@ -51,14 +68,8 @@ class Prediction:
     time: float | None = None
     faces: tuple[FaceResult, ...] = ()
     image: np.ndarray | None = field(default=None, repr=False)
-
-    def rows(self, classes: Sequence[str]) -> list[list[Any]]:
-        """Return a row for each face, or one that is empty from `face` on."""
-        start = [self.file, self.frame, None if self.time is None else round(self.time, 6)]
-        return [
-            [*start, face.number, *(face.box or [None] * 4), face.predicted, *face.scores]
-            for face in self.faces
-        ] or [start + [None] * (len(columns(classes)) - len(start))]
+    last_frame: int | None = None
+    last_time: float | None = None
 
 
 class UnreadableInputs(UserError):
@@ -72,33 +83,22 @@ class UnreadableInputs(UserError):
 
     @classmethod
     def naming(cls, failures: Sequence[UnusableSample]) -> "UnreadableInputs":
+        failures = list({failure.args: failure for failure in failures}.values())
         if len(failures) == 1:
             return cls(*failures[0].args)
         causes = ("; ".join(failure.args) for failure in failures)
         return cls(f"{len(failures)} inputs can't be read, and have no results", *causes)
 
 
-def columns(classes: Sequence[str]) -> list[str]:
-    return [*_COLUMN_TYPES, *(f"score_{name}" for name in classes)]
-
-
-def to_table(predictions: Iterable[Prediction], classes: Sequence[str]) -> "pd.DataFrame":
-    """Collect predictions. An `UnreadableInputs` at their end gets the table so far."""
-    import pandas as pd
-
-    rows: list[list[Any]] = []
-    types = dict.fromkeys(columns(classes), float) | _COLUMN_TYPES
-
-    def table() -> pd.DataFrame:
-        return pd.DataFrame(rows, columns=list(types)).astype(types)
-
-    try:
-        for prediction in predictions:
-            rows += prediction.rows(classes)
-    except UnreadableInputs as error:
-        error.table = table()
-        raise
-    return table()
+def verdict(target: Target, scores: np.ndarray) -> str:
+    """Return what one row of scores stands for, as short text."""
+    decided = target.decide(scores)
+    if isinstance(target, Classes):
+        return target.names[int(decided)]
+    named = zip(target.names, decided, strict=True)
+    if isinstance(target, MultiLabel):
+        return "+".join(name for name, is_present in named if is_present)
+    return " ".join(f"{name}={value:.2f}" for name, value in named)
 
 
 def box_within(box: Sequence[float], width: float, height: float) -> Box:

@@ -39,6 +39,11 @@ class Tracker:
         self._previous: list[Face] = []
         self._tracks: dict[int, _Track] = {}
 
+    @property
+    def numbers(self) -> set[int]:
+        """Those of the faces that are in view, or may still come back."""
+        return set(self._tracks)
+
     def update(self, image: np.ndarray) -> list[Face]:
         """Return the faces in the next RGB frame, largest first."""
         faces = []

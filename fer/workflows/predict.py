@@ -1,21 +1,23 @@
-"""Classify faces with a finished model."""
+"""Score faces with a finished model."""
 
-import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from fer.core.errors import UserError
+from fer.core.errors import UserError, needing_full_install
 from fer.core.files import refuse_existing, replacing
 from fer.core.modelfile import DEFAULT_MODEL, find_model
 from fer.core.samples import Input
-from fer.core.spreadsheets import as_text
 from fer.deploy.annotate import annotated, check_annotation
 from fer.deploy.inputs import Inputs
 from fer.deploy.onnx_model import OnnxModel
+from fer.deploy.options import Options
 from fer.deploy.predictor import Predictor
-from fer.deploy.results import Prediction, UnreadableInputs, columns
+from fer.deploy.results import Prediction, UnreadableInputs
+from fer.deploy.tables import Layout, saving_embeddings, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +28,7 @@ def load(
     *,
     device: str = "cpu",
     detector: Path | str | None = None,
+    threshold: float | None = None,
     method: Path | str | None = None,
 ) -> Predictor:
     """Open a model for prediction.
@@ -34,15 +37,17 @@ def load(
         model: A shipped model's name, an `.onnx` file or a `.safetensors` file. Only the last
             needs torch, and so does a shipped model on a GPU.
         detector: Replaces the one that the model was trained with.
+        threshold: The detector's confidence, from 0 to 1, that a face needs to be found.
         method: The YAML file of your own network, which a model file can't import by itself.
     """
     path = find_model(model, ".onnx" if device in ("cpu", "auto") else ".safetensors")
     detector = None if detector is None else str(detector)
     if path.suffix.lower() == ".onnx":
-        return Predictor(OnnxModel(path, device), detector)
-    from fer.methods.stored import StoredModel
+        return Predictor(OnnxModel(path, device), detector, threshold)
+    with needing_full_install(path.name):
+        from fer.methods.stored import StoredModel
 
-    return Predictor(StoredModel.open(path, device=device, method=method), detector)
+    return Predictor(StoredModel.open(path, device=device, method=method), detector, threshold)
 
 
 def predict(
@@ -52,58 +57,80 @@ def predict(
     input: Input | None = None,
     device: str = "cpu",
     detector: Path | str | None = None,
+    threshold: float | None = None,
     method: Path | str | None = None,
+    smooth: float = 0.0,
+    baseline: float | None = None,
+    reference: Inputs | None = None,
+    window: float | None = None,
+    stride: float | None = None,
+    subject: str | None = None,
+    embeddings: bool = False,
+    details: bool = False,
 ) -> "pd.DataFrame":
-    """Return a row per face. For many calls, `load` the model once."""
-    return load(model, device=device, detector=detector, method=method).predict(inputs, input)
+    """Return a row per face: `load`, and then `Predictor.predict`. For many calls, load once."""
+    predictor = load(model, device=device, detector=detector, threshold=threshold, method=method)
+    return predictor.predict(
+        inputs,
+        input,
+        smooth=smooth,
+        baseline=baseline,
+        reference=reference,
+        window=window,
+        stride=stride,
+        subject=subject,
+        embeddings=embeddings,
+        details=details,
+    )
 
 
 def write_predictions(
     predictor: Predictor,
     inputs: list[Path],
     out: Path | TextIO,
+    options: Options,
     *,
-    input: Input | None = None,
+    details: bool = False,
     annotate: Path | None = None,
+    embeddings: Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Stream predictions as CSV, and perhaps draw them on a copy of the one input."""
-    targets = [target for target in (out, annotate) if isinstance(target, Path)]
+    """Stream predictions as CSV, and perhaps save their embeddings and draw them on the input."""
+    references = options.reference if isinstance(options.reference, list) else []
+    targets = [target for target in (out, annotate, embeddings) if isinstance(target, Path)]
     for index, target in enumerate(targets):
-        if any(target.resolve() == other.resolve() for other in inputs + targets[:index]):
+        if any(target.resolve() == p.resolve() for p in inputs + references + targets[:index]):
             raise UserError(f"{target} is named twice", "Give each output a name of its own.")
         refuse_existing(target, overwrite)
-    predictions = predictor.stream(inputs, input, keep_images=annotate is not None)
+    if embeddings and embeddings.suffix.lower() != ".npy":
+        raise UserError(f"embeddings can't be written as {embeddings}", "End the name in .npy.")
+    options = replace(options, keep_images=bool(annotate), embeddings=bool(embeddings))
+    predictions = predictor.run(inputs, options)
     if annotate:
         if predictor.info.kind != "still":
             raise UserError("--annotate needs a still-image model; this one scores whole clips")
         check_annotation(inputs, annotate)
-        predictions = annotated(predictions, inputs[0], annotate)
+        predictions = annotated(predictions, inputs[0], annotate, predictor.info.target)
     # If nothing at all can be read, this raises before any output is started.
     predictions = chain(list(islice(predictions, 1)), predictions)
-    if isinstance(out, Path):
-        with replacing(out) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-            unreadable = _write_csv(predictions, predictor.classes, file)
-    else:
-        unreadable = _write_csv(predictions, predictor.classes, out)
+    unreadable: list[UnreadableInputs] = []
+    predictions = _readable(predictions, unreadable)
+    with ExitStack() as stack:
+        if embeddings:
+            predictions = saving_embeddings(predictions, stack.enter_context(replacing(embeddings)))
+        if isinstance(out, Path):
+            temporary = stack.enter_context(replacing(out))
+            out = stack.enter_context(temporary.open("w", encoding="utf-8", newline=""))
+        write_csv(predictions, Layout(predictor.info.target, bool(options.window), details), out)
     if unreadable:
-        raise unreadable
+        raise unreadable[0]
 
 
-def _write_csv(
-    predictions: Iterable[Prediction], classes: Sequence[str], file: TextIO
-) -> UnreadableInputs | None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(columns(classes))
+def _readable(
+    predictions: Iterable[Prediction], unreadable: list[UnreadableInputs]
+) -> Iterator[Prediction]:
+    """Hold back the error at the end, so that the files are completed first."""
     try:
-        for prediction in predictions:
-            for row in prediction.rows(classes):
-                writer.writerow(_text(cell) if isinstance(cell, str) else cell for cell in row)
+        yield from predictions
     except UnreadableInputs as error:
-        return error
-    return None
-
-
-def _text(cell: str) -> str:
-    """Disarm formulas, and spell out the bytes of a file name that aren't text."""
-    return as_text(cell.encode(errors="backslashreplace").decode())
+        unreadable.append(error)

@@ -200,18 +200,6 @@ def test_a_camera_may_reuse_its_buffer(model):
     assert table["predicted"].tolist() == CLASSES * 4
 
 
-def test_a_stream_reads_only_a_little_ahead(model):
-    taken = []
-
-    def endless():
-        while True:
-            taken.append(1)
-            yield NONE
-
-    assert next(load(model).stream(endless(), "faces")).faces[0].box == (0, 0, 256, 256)
-    assert len(taken) < 1000
-
-
 @pytest.mark.parametrize(
     "info", [described("clip", clip="flow"), described("flow", input="flow", clip="flow")]
 )

@@ -25,6 +25,16 @@ def test_a_model_gives_the_scores_that_it_gave(name):
     assert scores.tolist() == pytest.approx(expected, abs=1e-4)
 
 
+def test_an_onnx_file_gives_the_scores_that_it_gave():
+    model = fer.load(FORMAT_1 / "network.onnx")
+    assert model.info.classes == ["happy", "neutral", "sad"]
+    expected = json.loads((FORMAT_1 / "scores.json").read_text())["network"]
+    scores = model.predict(PICTURE, "faces").filter(like="score_").iloc[0]
+    assert scores.tolist() == pytest.approx(expected, abs=1e-4)
+    with pytest.raises(fer.UserError, match="Export it again"):
+        model.predict(PICTURE, "faces", embeddings=True)
+
+
 def test_a_model_still_knows_what_it_saw(face_table):
     with pytest.raises(fer.UserError, match="24 test images"):
         fer.evaluate("table", face_table, input="faces", model=FORMAT_1 / "pair.safetensors")

@@ -7,6 +7,7 @@ from PIL import Image
 
 from fer.core.errors import UnusableSample
 from fer.core.files import is_video
+from fer.core.targets import Classes
 from fer.deploy.annotate import annotated
 from fer.deploy.inputs import list_sources
 from fer.deploy.results import Prediction
@@ -85,7 +86,7 @@ def test_wide_pixels_are_read_and_annotated_as_shown(tmp_path, rotation, shape):
     frames = list(open_video(path))
     assert frames[0].rgb().shape[:2] == frames[0].grey().shape == shape
     shown = [Prediction("wide", f.number, f.time, image=f.rgb()) for f in frames]
-    list(annotated(shown, path, tmp_path / "out.mp4"))
+    list(annotated(shown, path, tmp_path / "out.mp4", Classes(names=("a", "b"))))
     with av.open(tmp_path / "out.mp4") as written:
         assert written.streams.video[0].display_aspect_ratio == Fraction(shape[1], shape[0])
 

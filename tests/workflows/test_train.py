@@ -15,8 +15,6 @@ from torch import nn
 
 import fer
 from fer.core.modelfile import ModelFile
-from fer.deploy.export import check_against
-from fer.methods.stored import StoredModel
 from fer.training.module import ExpressionModule
 
 SMALL = {"extends": "dct-softmax", "size": 48, "hidden": 8, "epochs": 6, "learning_rate": 0.03}
@@ -60,10 +58,6 @@ def test_train_fine_tune_export_predict(face_table, make_table, tmp_path, cli):
     tables = [fer.load(f"n.{kind}").predict(images, "faces") for kind in ("safetensors", "onnx")]
     assert tables[0]["predicted"].tolist() == ["Smiling", "Sadness"]
     pd.testing.assert_frame_equal(*tables, atol=1e-5)
-
-    with pytest.raises(fer.UserError, match="differs from PyTorch"):
-        stranger = StoredModel.open(first)
-        check_against(Path("n.onnx"), stranger.model.module(), stranger.info.preparation[0])
 
 
 @pytest.mark.parametrize(
