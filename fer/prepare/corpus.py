@@ -29,6 +29,7 @@ from fer.prepare.stills import prepare_still, sample_name
 
 # Past this share of samples without a face, the input or the detector is wrong for the corpus.
 MOST_WITHOUT_FACE = 0.5
+_MOST_NAMED = 20
 _VALUES_AT_ONCE = 8 << 20
 
 T = TypeVar("T")
@@ -235,15 +236,18 @@ def require_usable(corpus: PreparedCorpus, skip_unusable: bool) -> None:
     if len(faceless) > MOST_WITHOUT_FACE * len(corpus.samples) and not skip_unusable:
         raise UserError(
             f"{name}: no face was found in {len(faceless)} of {len(corpus.samples)} samples",
-            *faceless[:20],
+            *faceless[:_MOST_NAMED],
             "If these are cropped faces or flow maps, pass --input faces or --input flow.",
             "Otherwise try --set detector=yunet, or pass --skip-unusable to go on without them.",
         )
     if not len(corpus.usable):
         raise UserError(f"{name} has no usable sample", "Run `fer check` to see why.")
-    for problem in unusable + faceless:
+    lost = unusable + faceless
+    for problem in lost[:_MOST_NAMED]:
         outcome = "left out" if skip_unusable else "not trained on, and an error where tested"
         log.warning("warning: %s, %s", outcome, problem)
+    if (more := len(lost) - _MOST_NAMED) > 0:
+        log.warning("warning: and %d more; `fer check` and the report list them", more)
     others = Counter(p.kind for p in corpus.problems if p.kind in ("corrected", "estimated-apex"))
     for kind, count in others.items():
         log.info("%s: %d samples; `fer check` and the report list them", kind, count)

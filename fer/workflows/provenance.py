@@ -174,7 +174,8 @@ def refuse_seen(
         details.append(f"{len(images)} test images, such as {', '.join(images[:5])}")
     if details:
         remedies = [
-            "Use a model that was trained on other people, or leave those out of the table."
+            "Leave those out of the table, or use a model that was trained on other people.",
+            "A method such as `--method lbp+svm` starts from no trained model.",
         ]
         if people and not images:
             remedies.append(

@@ -11,8 +11,13 @@ from PIL import Image
 from safetensors import safe_open
 
 import fer
+from fer.core.modelfile import ModelFile
+from fer.core.recipe import Recipe
+from fer.datasets.catalog import read as read_samples
 from fer.evaluation.hash_search import close_pairs
+from fer.prepare.corpus import prepare_corpus
 from fer.synthetic.corpora import write_rafd, write_smic
+from fer.workflows.provenance import Seen, seen_record
 
 FACES = {"input": "faces", "method": "hog+svm"}
 NOISE_SCALE = 0.9  # the made-up faces are tiny and mostly noise, which shrinking removes
@@ -201,3 +206,14 @@ def test_the_shipped_model_knows_copies_of_its_training_images(real_data, face_t
     copies = write(recompressed(rows, "copies"), "copies.csv")
     with pytest.raises(fer.UserError, match=r"(19\d|200) test images"):
         fer.evaluate("table", copies, input="faces", model="ferplus")
+
+
+def test_a_record_keeps_what_its_bases_saw(face_table):
+    samples = read_samples("table", [face_table], input="faces")
+    corpus, rows = prepare_corpus(samples, [Recipe(input="faces")]), np.arange(len(samples))
+    first = write(read(face_table)[:12], "first.csv")
+    base = ModelFile.open(fer.train("table", first, out="m.safetensors", **FACES))
+    seen = Seen.unpack(seen_record(corpus, rows[12:18], [base]))
+    only_hashes = Seen(seen.digests[:0], seen.hashes)
+    for found in (only_hashes.images(corpus, rows), seen.people(samples, rows)):
+        assert found.tolist() == list(range(18))
