@@ -1,17 +1,19 @@
 """What runs inside a worker process."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fer.evaluation.allocator import keep_freed_memory
 from fer.evaluation.shared_function import SharedFunction
@@ -88,6 +90,12 @@ def _claim_number(setup: WorkerSetup) -> int:
             return number
 
 
+@lru_cache(1)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Look for BLAS and OpenMP again only after an import: it takes as long as a small fold."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def single_threaded(wanted: bool) -> Iterator[None]:
     import torch
@@ -98,7 +106,7 @@ def single_threaded(wanted: bool) -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             yield
     finally:
         torch.set_num_threads(threads)
