@@ -25,7 +25,7 @@ class Classes(Target):
     main_metric = "uf1"
     link = "softmax"
     default_loss = "cross-entropy"
-    baseline_name = "Always the commonest class"
+    baseline_name = "Majority class"
 
     def labels(self, samples: Sequence["Sample"]) -> np.ndarray:
         index = {name: position for position, name in enumerate(self.names)}
