@@ -74,24 +74,25 @@ def has_own_baseline(info: ModelInfo) -> bool:
 def relative_to_rest(target: Target, scores: np.ndarray, resting: np.ndarray) -> np.ndarray:
     """Correct a model that was trained without a baseline, given its scores for a resting face.
 
-    The odds of each class or action unit are lowered just enough that the resting face shows none.
-    They are never raised, which would magnify noise. Numbers become changes from the resting face.
+    The resting face's log-odds are subtracted, which for a linear head is the same as subtracting
+    its features. It then shows each class or action unit at the same low odds, whoever it belongs
+    to. Numbers become changes from the resting face.
     """
     if not isinstance(target, Classes | MultiLabel):
         return scores - resting.mean(0)
-    resting = resting.astype(np.float64).clip(_LEAST_SCORE, 1 - _LEAST_SCORE)
+    now, rest = (
+        one.astype(np.float64).clip(_LEAST_SCORE, 1 - _LEAST_SCORE) for one in (scores, resting)
+    )
     if isinstance(target, MultiLabel):
-        lowered = scores * _lowering(resting / (1 - resting))
-        return (lowered / (lowered + 1 - scores)).astype(scores.dtype)
-    neutral = neutral_class(target)
-    factors = _lowering(resting / resting[:, [neutral]])
-    factors[neutral] = 1
-    lowered = scores * factors
-    return (lowered / lowered.sum(1, keepdims=True)).astype(scores.dtype)
+        odds = _ODDS_AT_REST * now / (1 - now) / _geometric_mean(rest / (1 - rest))
+        return (odds / (1 + odds)).astype(scores.dtype)
+    ratios = now / _geometric_mean(rest)
+    ratios[:, neutral_class(target)] /= _ODDS_AT_REST
+    return (ratios / ratios.sum(1, keepdims=True)).astype(scores.dtype)
 
 
-def _lowering(odds: np.ndarray) -> np.ndarray:
-    return np.minimum(_ODDS_AT_REST / np.exp(np.log(odds).mean(0)), 1)
+def _geometric_mean(values: np.ndarray) -> np.ndarray:
+    return np.exp(np.log(values).mean(0))
 
 
 def neutral_class(target: Classes) -> int:

@@ -159,14 +159,14 @@ class CheckSet:
         return scores[self.scored]
 
     def _milliseconds(self, models: list[OnnxModel]) -> list[float]:
-        """Time one sample at a time. The models take turns, so other work disturbs all alike."""
+        """Time one sample at a time. The best of many turns is the one least disturbed."""
         _, inputs, baseline = next(self.batches(self.scored[:1]))
         seconds = np.zeros((_TIMED, len(models)))
         for turn, at in np.ndindex(seconds.shape):
             start = time.perf_counter()
             models[at].scores(inputs, baseline)
             seconds[turn, at] = time.perf_counter() - start
-        return (1000 * np.median(seconds, axis=0)).tolist()
+        return (1000 * seconds.min(axis=0)).tolist()
 
 
 def _read_for(

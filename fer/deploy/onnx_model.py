@@ -20,6 +20,7 @@ from fer.deploy.onnx_file import REMEDY, refuse_unsafe, with_output
 SCORES, EMBEDDING = "scores", "embedding"
 _CUDA = "CUDAExecutionProvider"
 _SMALL_BYTES = 8_000_000
+_AVX512_VNNI = 23  # OpenCV's number for it, which Python has no name for
 
 
 class OnnxModel:
@@ -97,6 +98,9 @@ class OnnxModel:
         options.add_session_config_entry("session.load_model_format", "ONNX")
         # Threads that spin between batches take the cores that decoding and detection need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without VNNI, an x86 processor's fastest int8 sums overflow, so ask for the exact ones.
+        if not cv2.checkHardwareSupport(_AVX512_VNNI):
+            options.add_session_config_entry("session.x64quantprecision", "1")
         try:
             session, messages = _open_session(content, options, gpu)
         except Exception as error:  # its errors share no base

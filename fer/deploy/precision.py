@@ -50,9 +50,6 @@ def to_int8(model: onnx.ModelProto, feeds: Iterable[Feed]) -> onnx.ModelProto:
             op_types_to_quantize=[*_WEIGHTED, *_BETWEEN],
             nodes_to_quantize=nodes,
             per_channel=True,
-            # With 8-bit weights, sums saturate on processors that lack VNNI, so a model that was
-            # checked here could be worse there.
-            reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
         )
         quantised = onnx.load(result)

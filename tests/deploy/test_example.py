@@ -16,7 +16,7 @@ from fer.core.modelfile import DEFAULT_MODEL, find_model
 from fer.core.recipe import FACE_TEMPLATE
 from fer.prepare.faces import Face, crop
 
-SCRIPT = Path(__file__).parents[2] / "examples" / "predict_onnx.py"
+SCRIPT = Path(__file__).parents[2] / "docs" / "examples" / "predict_onnx.py"
 
 
 def test_it_imports_only_three_libraries():
