@@ -12,16 +12,18 @@ from fer.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fer.core.run import Run as Run
-    from fer.training.datamodules import CASME2DataModule as CASME2DataModule
-    from fer.training.datamodules import CorpusDataModule as CorpusDataModule
-    from fer.training.datamodules import RaFDDataModule as RaFDDataModule
-    from fer.training.datamodules import SAMMDataModule as SAMMDataModule
-    from fer.training.datamodules import SMICDataModule as SMICDataModule
-    from fer.training.module import ExpressionModule as ExpressionModule
+    from fer.models.spec import NetworkSpec as NetworkSpec
+    from fer.training.batch import Batch as Batch
     from fer.workflows.check import check as check
+    from fer.workflows.datamodules import CASME2DataModule as CASME2DataModule
+    from fer.workflows.datamodules import CorpusDataModule as CorpusDataModule
+    from fer.workflows.datamodules import RaFDDataModule as RaFDDataModule
+    from fer.workflows.datamodules import SAMMDataModule as SAMMDataModule
+    from fer.workflows.datamodules import SMICDataModule as SMICDataModule
     from fer.workflows.demo import demo as demo
     from fer.workflows.evaluate import evaluate as evaluate
     from fer.workflows.export import export as export
+    from fer.workflows.expression_module import ExpressionModule as ExpressionModule
     from fer.workflows.lightning import lightning_module as lightning_module
     from fer.workflows.predict import load as load
     from fer.workflows.predict import predict as predict
@@ -35,12 +37,14 @@ _COMMANDS = ("check", "demo", "evaluate", "export", "report", "review", "spot", 
 _CORPORA = ("Corpus", "RaFD", "CASME2", "SAMM", "SMIC")
 _HOMES = {
     **{name: f"fer.workflows.{name}" for name in _COMMANDS},
-    **{f"{corpus}DataModule": "fer.training.datamodules" for corpus in _CORPORA},
+    **{f"{corpus}DataModule": "fer.workflows.datamodules" for corpus in _CORPORA},
     "load": "fer.workflows.predict",
     "predict": "fer.workflows.predict",
     "lightning_module": "fer.workflows.lightning",
-    "ExpressionModule": "fer.training.module",
+    "ExpressionModule": "fer.workflows.expression_module",
     "Run": "fer.core.run",
+    "Batch": "fer.training.batch",
+    "NetworkSpec": "fer.models.spec",
 }
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from fer.core.run import Run
-from fer.evaluation.metrics import class_scores, confusion
 
 BINS = 10
 
@@ -20,8 +19,11 @@ def main() -> None:
     run = Run.open(parser.parse_args().run)
     table, classes = run.predictions, pd.Index(run.info.classes)
     labels, predicted = (classes.get_indexer(table[column]) for column in ("label", "predicted"))
-    counts = confusion(labels, predicted, len(classes))
-    print(pd.DataFrame(class_scores(counts), classes).round(3), end="\n\n")
+    target = run.info.target
+    print(
+        pd.DataFrame(target.per_output(target.tally(labels, predicted)), classes).round(3),
+        end="\n\n",
+    )
 
     confidence = table[[f"score_{name}" for name in classes]].max(axis=1)
     rows = pd.DataFrame({"confidence": confidence, "accuracy": labels == predicted})

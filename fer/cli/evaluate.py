@@ -26,6 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="score this finished model; trains nothing")
     add_switch(parser, "--restrict", "let --model choose only among the corpus's classes")
     add_switch(parser, "--explain", "add accuracy with each segment hidden, and Grad-CAM")
+    parser.add_argument(
+        "--against", metavar="METHOD", help="test this method against each other one"
+    )
+    add_switch(parser, "--keep-weights", "write each fold's model under weights/")
     parser.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
     parser.add_argument(
         "--workers", type=_count, help="local processes (default: all cores or GPUs)"
@@ -42,11 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     from fer.workflows.evaluate import evaluate
 
     result = evaluate(arguments.dataset, *arguments.roots, **keyword_arguments(arguments))
-    if result is None:
+    if isinstance(result, Run) and not result.finished:
         return
-    if isinstance(result, list):
-        text, folder = table(result), result[0].folder.parent
-    else:
-        text, folder = table([result]) if isinstance(result, Run) else result.table(), result.folder
-    print(text)
-    print(f"report: {folder / 'report.html'}", file=sys.stderr)
+    print(table(result.parts or [result]) if isinstance(result, Run) else result.table())
+    print(f"report: {result.folder / 'report.html'}", file=sys.stderr)

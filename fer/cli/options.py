@@ -17,6 +17,8 @@ def add_corpus(parser: argparse.ArgumentParser, optional: bool = False) -> None:
         choices=["photos", "faces", "flow"],
         help="photos (find the face), faces (already cropped) or flow (ready flow maps)",
     )
+    parser.add_argument("--target", help="label, action-units, or numeric columns: valence,arousal")
+    parser.add_argument("--subject", metavar="COLUMN", help="a table's subject column, or none")
     add_set(parser, "a setting for every method that has it, or METHOD.KEY=VALUE for one")
 
 
@@ -32,9 +34,11 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="start_from", metavar="MODEL", help="a model to start from")
     parser.add_argument("--split", help="such as loso, kfold:5 or official; see `fer list`")
     parser.add_argument("--device", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--logger", help="csv, tensorboard, mlflow, wandb or a class path")
+    add_switch(parser, "--allow-training-data", "write a model that holds training features")
     parser.add_argument("--config", help="a YAML file of these settings; flags override it")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
-    add_switch(parser, "--skip-unusable", "go on without samples that are missing or damaged")
+    add_switch(parser, "--skip-unusable", "leave out samples that are damaged or show no face")
 
 
 def add_set(parser: argparse.ArgumentParser, help: str) -> None:

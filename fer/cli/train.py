@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from fer.cli.options import add_experiment, add_switch, keyword_arguments
+from fer.cli.options import add_experiment, keyword_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,25 +15,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--devices", type=int, metavar="N", help="GPUs or CPU processes per node")
     parser.add_argument("--nodes", type=int, metavar="N")
-    parser.add_argument("--logger", choices=["csv", "tensorboard"])
     parser.add_argument("--licence", help="the terms to record in the model file")
-    add_switch(parser, "--allow-training-data", "write a model that holds training features")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from fer.core.modelfile import ModelFile
     from fer.workflows.train import train
 
-    path = train(arguments.dataset, *arguments.roots, **keyword_arguments(arguments))
+    options = keyword_arguments(arguments)
+    path = train(arguments.dataset, *arguments.roots, method=options.pop("methods"), **options)
     if any(os.environ.get(rank, "0") != "0" for rank in ("LOCAL_RANK", "NODE_RANK", "RANK")):
         return
     if not path.exists():  # another process of a Slurm job writes it
         return
     info = ModelFile.open(path).info
-    print(f"{path}: {info.name}, classes {', '.join(info.classes)}")
+    print(f"{path}: {info.name}, {info.target.kind} {', '.join(info.classes)}")
     if held := info.training.get("validation"):
         mark = "synthetic " if info.training["synthetic"] else ""
-        print(
-            f"{mark}validation on {held['samples']} samples: accuracy {held['accuracy']:.3f}, "
-            f"UF1 {held['uf1']:.3f}, UAR {held['uar']:.3f}"
-        )
+        headings = {
+            key: title if title.isupper() else title.lower()
+            for key, title in info.target.headings.items()
+        }
+        scores = ", ".join(f"{title} {held[key]:.3f}" for key, title in headings.items())
+        print(f"{mark}validation on {held['samples']} samples: {scores}")

@@ -17,7 +17,7 @@ from fer.core.recipe import Recipe
 from fer.core.samples import Input, Kind
 from fer.core.targets import AnyTarget, with_class_target
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 DEFAULT_MODEL = "ferplus"
 _SEEN = "training_digests"
 

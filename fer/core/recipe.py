@@ -26,6 +26,7 @@ class Recipe(Settings):
         detector: `builtin`, `cascade`, `yunet`, or the path of a YuNet ONNX file.
         size: The side of a face crop, in pixels.
         clip: What a clip becomes. A still is its own `apex`, and a ready map is `flow`.
+        optical_flow: The algorithm that computes flow: `dis`, `tvl1` or `farneback`.
         flow_size: The side of a flow map.
         frames: The length of a `sequence`, after temporal interpolation.
         registration: Whether head motion is removed from a clip.

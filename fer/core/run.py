@@ -1,6 +1,7 @@
 """A finished evaluation as it lies in its folder. Every reported number derives from it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,7 @@ class Run:
             The segment `none` is the accuracy with nothing hidden.
         attention: With `--explain`: by network, the mean Grad-CAM map of each true class, shaped
             (classes, height, width), over the face crop.
+        parts: For a list of splits, the run of each.
     """
 
     folder: Path
@@ -132,6 +134,23 @@ class Run:
     metrics: dict[str, dict[str, Any]]
     occlusion: pd.DataFrame | None = None
     attention: dict[str, np.ndarray] | None = None
+    parts: tuple["Run", ...] = ()
+
+    @classmethod
+    def of_splits(cls, folder: Path, parts: Sequence["Run"]) -> "Run":
+        """Join the runs of a list of splits. Metrics are then named `METHOD (SPLIT)`."""
+        tables = [run.predictions.assign(split=run.info.split) for run in parts]
+        metrics = {
+            f"{name} ({run.info.split})": one for run in parts for name, one in run.metrics.items()
+        }
+        return cls(
+            folder, parts[0].info, pd.concat(tables, ignore_index=True), metrics, parts=tuple(parts)
+        )
+
+    @property
+    def finished(self) -> bool:
+        """False, with no predictions, from a shard that ends while others still work."""
+        return all(run.metrics for run in self.parts or [self])
 
     def save(self) -> None:
         """Write the folder. `run.json` comes last, and marks it as finished."""

@@ -156,6 +156,11 @@ class Samples:
     def labels(self) -> np.ndarray:
         return self.target.labels(self.rows)
 
+    @property
+    def strata(self) -> np.ndarray:
+        """An index per sample that splits should spread evenly: its class, if it has one."""
+        return self.target.strata(self.labels)
+
     @cached_property
     def people(self) -> np.ndarray:
         """The `person` of each sample."""

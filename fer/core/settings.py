@@ -1,9 +1,11 @@
 """Checked settings: a misspelt key or a wrong value is refused with a clear message."""
 
 import inspect
+import json
 import re
 import typing
 from collections.abc import Callable, Mapping
+from math import isfinite
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from fer.core.errors import UserError, unknown
 
 Document = dict[str, Any]
+_DEEPEST = 50
 FILE_KEYS = ("weights", "detector", "from")  # settings whose value may be a path
 
 
@@ -33,8 +36,9 @@ class Settings(BaseModel):
             raise _wrong_value(error) from None
 
     @classmethod
-    def pick(cls, values: Mapping[str, Any]) -> Self:
-        """Build from those of `values` that are keys of this group."""
+    def pick(cls, *layers: "Mapping[str, Any] | Settings | None") -> Self:
+        """Build from the values that are keys of this group. A later layer overrides."""
+        values = {key: value for layer in layers for key, value in dict(layer or {}).items()}
         return cls.parse({key: values[key] for key in cls.model_fields if key in values})
 
 
@@ -53,6 +57,23 @@ def parameters_of(factory: Callable[..., Any]) -> list[str]:
     return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
 
+def plain_defaults(factory: Callable[..., Any]) -> Document:
+    """Return those of its keyword arguments' defaults that a JSON file can hold."""
+    parameters = inspect.signature(factory).parameters
+    defaults = {name: parameters[name].default for name in parameters_of(factory)}
+    return {name: value for name, value in defaults.items() if _is_plain(value)}
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return (
+        value is None
+        or type(value) in (bool, int, str)
+        or (type(value) is float and isfinite(value))
+    )
+
+
 def arguments_for(factory: Callable[..., Any], values: Mapping[str, Any]) -> Document:
     """Return those of `values` that `factory` takes, checked against its annotations."""
     try:
@@ -64,7 +85,13 @@ def arguments_for(factory: Callable[..., Any], values: Mapping[str, Any]) -> Doc
         hints = {}
     config = ConfigDict(arbitrary_types_allowed=True)
     arguments = {key: values[key] for key in parameters_of(factory) if key in values}
-    for key in arguments.keys() & hints.keys():
+    defaults = plain_defaults(factory)
+    for key, value in arguments.items():
+        if key in defaults and _is_plain(value) and json.dumps(value) == json.dumps(defaults[key]):
+            arguments[key] = defaults[key]  # valid whatever the annotation says, as in `int = None`
+            continue
+        if key not in hints:
+            continue
         try:
             adapter = TypeAdapter(tuple[hints[key]], config=config)  # type: ignore[valid-type]
             (arguments[key],) = adapter.validate_python((arguments[key],))
@@ -75,6 +102,25 @@ def arguments_for(factory: Callable[..., Any], values: Mapping[str, Any]) -> Doc
 
 class _Loader(yaml.SafeLoader):
     """YAML as people expect it: `1e-3` is a number, and a key given twice is an error."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()
+        if self.depth > _DEEPEST:
+            raise yaml.MarkedYAMLError(
+                None, None, f"it is nested over {_DEEPEST} deep", event.start_mark
+            )
+        # A node has no end until all within it is read, so this alias lies inside its own anchor.
+        aliased = self.anchors.get(event.anchor) if self.check_event(yaml.AliasEvent) else None
+        if aliased is not None and aliased.end_mark is None:
+            raise yaml.MarkedYAMLError(
+                None, None, f"'{event.anchor}' contains itself", event.start_mark
+            )
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -100,6 +146,10 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
         return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
         raise UserError(f"{source} is not valid YAML", *str(error).splitlines()) from None
+    except ValueError as error:  # such as a 13th month in what looks like a date
+        raise UserError(
+            f"{source} has a value that can't be read: {error}", "Put text in quotes."
+        ) from None
 
 
 def read_document(path: Path) -> Document:
@@ -112,11 +162,23 @@ def read_document(path: Path) -> Document:
     return document
 
 
+_WHOLE = (
+    "members",
+    "search",
+    "base",
+    "pretrain",
+    "references",
+    "optimizer_arguments",
+    "schedule_arguments",
+    "loss_arguments",
+)
+
+
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a stored config's values by their own keys. An ensemble's members stay whole."""
+    """Return a stored config's values by their own keys. Other configs in it stay whole."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        if isinstance(value, Mapping) and key not in ("members", "search"):
+        if isinstance(value, Mapping) and key not in _WHOLE:
             flat = flattened(value) | flat
         else:
             flat[key] = value

@@ -9,6 +9,7 @@ from fer.core.cache import digest
 from fer.core.errors import UserError
 from fer.core.method import Fold
 from fer.core.samples import Samples
+from fer.core.targets import Classes, MultiLabel
 from fer.evaluation.splits import Scheme
 
 NO_ROWS = np.empty(0, int)
@@ -56,22 +57,39 @@ class Annotations:
 
     labels: np.ndarray
     subjects: np.ndarray
-    votes: np.ndarray | None
+    votes: np.ndarray | None = None
+    action_units: np.ndarray | None = None
 
     @classmethod
     def of(cls, samples: Samples) -> "Annotations":
         votes = None
-        if any(sample.votes for sample in samples):
+        if isinstance(samples.target, Classes) and any(sample.votes for sample in samples):
             hard = np.eye(len(samples.classes))[samples.labels]
             votes = np.array([s.votes or row for s, row in zip(samples, hard, strict=True)])
         subjects = samples.people if samples.has_subjects else np.arange(len(samples)).astype(str)
-        return cls(samples.labels, subjects, votes)
+        units = None
+        if any(sample.units is not None for sample in samples):
+            coded = (
+                samples.target if isinstance(samples.target, MultiLabel) else MultiLabel.of_units()
+            )
+            units = coded.labels(samples.rows)
+            units[[sample.units is None for sample in samples]] = -1
+        return cls(samples.labels, subjects, votes, units)
 
     def fold(self, job: Job) -> Fold:
         rows = job.train
         seed = int(digest(job.seed, job.name)[:7], 16)
-        votes = None if self.votes is None else self.votes[rows]
-        return Fold(rows, self.labels[rows], self.subjects[rows], seed, job.epoch_size, votes)
+        votes, units = (None if a is None else a[rows] for a in (self.votes, self.action_units))
+        return Fold(
+            rows,
+            self.labels[rows],
+            self.subjects[rows],
+            seed,
+            job.epoch_size,
+            votes,
+            units,
+            job.seed,
+        )
 
 
 def plan_jobs(

@@ -11,29 +11,69 @@ from typing import Any
 
 import numpy as np
 
-from fer.core.arrays import Arrays
 from fer.core.cache import read_checked, write_checked
+from fer.core.config import MethodConfig
 from fer.core.errors import UserError
-from fer.core.method import Method, Model, Prepared
+from fer.core.method import Method, Model, Prepared, State
 from fer.core.progress import progress
 from fer.evaluation.jobs import Annotations, Job
 from fer.evaluation.pool import WorkerPool
 
-Result = dict[str, Any]
 Probe = Callable[[Model, np.ndarray], dict[str, Any]]
 _TIMED_ROWS = 8
 
 
 @dataclass(frozen=True)
+class Result:
+    """What one job found, as plain values.
+
+    Attributes:
+        fitting, scoring: Seconds.
+        epochs, chosen: As in `Details`.
+    """
+
+    scores: list[list[float]]
+    fitting: float
+    scoring: float
+    epochs: list[dict[str, float]]
+    chosen: dict[str, str]
+    probe: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A job's model, in the form that a model file holds."""
+
+    config: MethodConfig
+    state: State
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What is done with a method's folds, besides scoring them.
+
+    Attributes:
+        make_probe: Given the encoded inputs, returns what else to measure on each fitted model.
+        keep: Returns what is kept of a model. Like a probe, it runs where the model was fitted.
+        finished: Is told of each job before its result is stored, with what `keep` returned.
+    """
+
+    make_probe: Callable[[Any], Probe] | None = None
+    keep: Callable[[Model], Fitted] | None = None
+    finished: Callable[[Job, Result, Fitted | None], None] | None = None
+
+
+@dataclass(frozen=True)
 class _Fitter:
-    """All that a worker needs. Called with jobs, it returns their results as plain values."""
+    """All that a worker needs to do jobs."""
 
     method: Method
     inputs: Any
     annotations: Annotations
     probe: Probe | None
+    keep: Callable[[Model], Fitted] | None
 
-    def __call__(self, jobs: Sequence[Job]) -> list[Result]:
+    def __call__(self, jobs: Sequence[Job]) -> list[tuple[Result, Fitted | None]]:
         started = time.perf_counter()
         models = self.method.fit(self.inputs, [self.annotations.fold(job) for job in jobs])
         fitting = (time.perf_counter() - started) / len(jobs)
@@ -47,16 +87,11 @@ class _Fitter:
                     f"the scores of fold '{job.name}' are not numbers; training may have diverged",
                     "For a network, lower the rate with --set learning_rate=...",
                 )
-            results.append(
-                {
-                    "scores": np.asarray(scores, float).tolist(),
-                    "fitting": fitting,
-                    "scoring": scoring,
-                    "loss": model.details.loss,
-                    "chosen": {key: str(value) for key, value in model.details.chosen.items()},
-                    "probe": self.probe(model, job.test) if self.probe else {},
-                }
-            )
+            chosen = {key: str(value) for key, value in model.details.chosen.items()}
+            probe = self.probe(model, job.test) if self.probe else {}
+            plain = np.asarray(scores, float).tolist()
+            result = Result(plain, fitting, scoring, model.details.epochs, chosen, probe)
+            results.append((result, self.keep(model) if self.keep else None))
         return results
 
 
@@ -79,7 +114,7 @@ def _encode(method: Method, prepared: Prepared, store: Path) -> Any:
     inputs = method.encode(prepared)
     whole = time.perf_counter() - started
     if read_checked(store / "encoding.json") is None:
-        few = {r: Arrays(prepared[r].data[:_TIMED_ROWS], r) for r in method.recipes}
+        few = prepared.first(_TIMED_ROWS)
         warm = min(timeit.repeat(lambda: method.encode(few), number=1, repeat=2))
         each = warm / len(few[method.recipes[0]].data)
         write_checked(store / "encoding.json", {"whole": whole, "each": each})
@@ -94,13 +129,9 @@ def run_method(
     jobs: Sequence[Job],
     store: Path,
     pool: WorkerPool,
-    make_probe: Callable[[Any], Probe] | None = None,
+    extras: Extras,
 ) -> None:
-    """Fit and score the jobs that `store` lacks and that fall to this shard.
-
-    Args:
-        make_probe: Given the encoded inputs, returns what else to measure on each fitted model.
-    """
+    """Fit and score the jobs that `store` lacks and that fall to this shard."""
     keys = {id(job): job.key(method.random) for job in jobs}
     distinct = list({keys[id(job)]: job for job in reversed(jobs)}.values())[::-1]
     lacking = {key for key in set(keys.values()) if read_checked(store / f"{key}.json") is None}
@@ -108,18 +139,22 @@ def run_method(
         return
     inputs = _encode(method, prepared, store)
     # Groups are cut from all the jobs, so a fold has the same neighbours after a resume or a shard.
-    size = math.ceil(len(distinct) / math.ceil(len(distinct) / method.folds_at_once(inputs)))
+    at_once = method.folds_at_once(inputs, annotations.fold(jobs[0])) if len(distinct) > 1 else 1
+    size = math.ceil(len(distinct) / math.ceil(len(distinct) / at_once))
     offset = zlib.crc32(name.encode())
     groups = [distinct[at : at + size] for at in range(0, len(distinct), size)]
     groups = [
         g for g in pool.own_share(groups, offset) if any(keys[id(job)] in lacking for job in g)
     ]
-    fitter = _Fitter(method, inputs, annotations, make_probe(inputs) if make_probe else None)
+    probe = extras.make_probe(inputs) if extras.make_probe else None
+    fitter = _Fitter(method, inputs, annotations, probe, extras.keep)
     many_folds = len({job.name for job in jobs}) > 1
     with progress(name, sum(map(len, groups)), "fold") as bar:
         for index, results in pool.map(fitter, groups, many_folds, method.fits_on_gpu):
-            for job, result in zip(groups[index], results, strict=True):
-                write_checked(store / f"{keys[id(job)]}.json", result)
+            for job, (result, fitted) in zip(groups[index], results, strict=True):
+                if extras.finished:
+                    extras.finished(job, result, fitted)
+                write_checked(store / f"{keys[id(job)]}.json", vars(result))
             bar.update(len(results))
 
 
@@ -131,4 +166,4 @@ def stored_outcome(method: Method, jobs: Sequence[Job], store: Path) -> Outcome 
     if encoding is None or None in results.values():
         return None
     seconds = encoding["whole"] + sum(r["fitting"] + r["scoring"] for r in results.values())
-    return Outcome([results[key] for key in keys], encoding["each"], seconds)
+    return Outcome([Result(**results[key]) for key in keys], encoding["each"], seconds)

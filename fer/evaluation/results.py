@@ -6,36 +6,40 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from fer.core.method import Method
 from fer.core.run import FoldInfo, MethodInfo
 from fer.core.samples import Samples
 from fer.core.settings import Document
+from fer.core.targets import Target
 from fer.evaluation.jobs import Job
 from fer.evaluation.loop import Outcome
 
 
 def predictions_table(
-    samples: Samples, classes: Sequence[str], jobs: Sequence[Job], outcomes: Mapping[str, Outcome]
+    samples: Samples, target: Target, jobs: Sequence[Job], outcomes: Mapping[str, Outcome]
 ) -> pd.DataFrame:
-    """Return a row for each test sample. One without a face has no prediction and no scores.
+    """Return a row for each test sample. One without a face has no scores.
 
     Args:
+        target: What the scores stand for. It may have further classes after the samples' own.
         outcomes: With a result for each job that has `test` rows.
     """
     tested = [(job, samples.rows[row]) for job in jobs for row in job.tested]
     answered = np.concatenate([np.arange(len(job.tested)) < len(job.test) for job in jobs])
-    rows = pd.DataFrame(
-        [(job.seed, job.name, s.id, s.dataset, s.subject, s.label) for job, s in tested],
-        columns=["seed", "fold", "sample", "dataset", "subject", "label"],
+    ids = pd.DataFrame(
+        [(job.seed, job.name, s.id, s.dataset, s.subject) for job, s in tested],
+        columns=["seed", "fold", "sample", "dataset", "subject"],
     )
+    truth = target.label_columns(samples.labels[np.concatenate([job.tested for job in jobs])])
     tables = []
     for name, outcome in outcomes.items():
-        scores = np.full((len(rows), len(classes)), np.nan)
-        scores[answered] = np.concatenate([result["scores"] for result in outcome.results])
-        predicted = np.where(answered, np.array(classes, object)[scores.argmax(1)], "")
-        table = rows.assign(predicted=predicted)
-        table.insert(0, "method", name)
-        columns = pd.DataFrame(scores.round(7), columns=[f"score_{c}" for c in classes])
-        tables.append(pd.concat([table, columns], axis=1))
+        scores = np.full((len(ids), len(target.names)), np.nan)
+        scores[answered] = np.concatenate([result.scores for result in outcome.results])
+        columns = pd.DataFrame(truth | target.prediction_columns(scores))
+        scored = [column for column in columns if column.startswith("score_")]
+        columns[scored] = columns[scored].round(7)
+        tables.append(pd.concat([ids, columns], axis=1))
+        tables[-1].insert(0, "method", name)
     return pd.concat(tables, ignore_index=True)
 
 
@@ -57,21 +61,28 @@ def fold_infos(samples: Samples, jobs: Sequence[Job]) -> list[FoldInfo]:
 
 
 def method_info(
-    settings: Document, jobs: Sequence[Job], outcome: Outcome, random: bool
+    method: Method, settings: Document, jobs: Sequence[Job], outcome: Outcome
 ) -> MethodInfo:
     losses = defaultdict(list)
     chosen: dict[str, Counter[str]] = defaultdict(Counter)
     for job, result in zip(jobs, outcome.results, strict=True):
-        if result["loss"]:
-            losses[job.seed].append(result["loss"])
-        for key, value in result["chosen"].items():
+        if curve := [epoch["train_loss"] for epoch in result.epochs if "train_loss" in epoch]:
+            losses[job.seed].append(curve)
+        for key, value in result.chosen.items():
             chosen[key][value] += 1
-    scoring = sum(r["scoring"] for r in outcome.results) / sum(len(job.test) for job in jobs)
+    scoring = sum(r.scoring for r in outcome.results) / sum(len(job.test) for job in jobs)
+    size = method.size()
     return MethodInfo(
         settings=settings,
-        random=random,
+        random=method.random,
         seconds=outcome.seconds,
         ms_per_sample=1000 * (outcome.encoding_per_sample + scoring),
-        loss=[np.mean(curves, axis=0).round(5).tolist() for curves in losses.values()],
+        # Folds that stop early leave curves of different lengths.
+        loss=[pd.DataFrame(curves).mean().round(5).tolist() for curves in losses.values()],
         chosen={key: dict(counts) for key, counts in chosen.items()},
+        parameters=size.parameters if size else None,
+        multiply_adds=size.multiply_adds if size else None,
+        caveats=[f"{kind} baseline" for kind in sorted(method.config.baselines)],
+        grid=method.config.grid,
+        recipes=list(method.recipes),
     )

@@ -13,7 +13,7 @@ SPLITS = {
     "kfold:K": "K folds of whole subjects",
     "holdout:FRACTION": "test on that share of the subjects",
     "cross-dataset": "leave one source corpus out",
-    "official": "the corpus's own training and test parts",
+    "official": "the corpus's own training and test parts, or its own folds",
     "sample-holdout:FRACTION": "test on that share of the samples; a person is on both sides",
     "leave-one-video-out": "leave one sample out; a person is on both sides",
 }
@@ -54,7 +54,7 @@ class Scheme:
 
     @classmethod
     def parse(cls, text: str | None, samples: Samples) -> "Scheme":
-        if text is None:
+        if (text := text or samples.default_split) is None:
             if samples.has_subjects:
                 return cls("loso")
             if has_official_split(samples):
@@ -90,7 +90,7 @@ class Scheme:
     def splits(self, samples: Samples, rows: np.ndarray, seed: int) -> list[Split]:
         """Return the folds over `rows`. The seed matters only where the split is random."""
         people = None if self.kind in _MIXING else samples.people
-        if self.kind == "official":
+        if self.kind == "official" and not has_official_folds(samples):
             return [Split("test", *official_rows(samples, rows), people)]
         tests = self._tests(samples, rows, np.random.default_rng(seed))
         return [Split(name, rows[~test], rows[test], people) for name, test in tests]
@@ -98,13 +98,17 @@ class Scheme:
     def _tests(
         self, samples: Samples, rows: np.ndarray, random: np.random.Generator
     ) -> Iterator[tuple[str, np.ndarray]]:
+        if self.kind == "official":
+            folds = np.array([samples.rows[row].fold for row in rows])
+            yield from ((str(name), folds == name) for name in np.unique(folds) if name)
+            return
         if self.kind in ("loso", "cross-dataset", "leave-one-video-out"):
             yield from self._leave_one_out(samples, rows)
             return
         assert self.number is not None
         if self.shares_subjects(samples):
             # Shuffled within each class and dealt out evenly, so that every part has every class.
-            order = np.lexsort((random.random(len(rows)), samples.labels[rows]))
+            order = np.lexsort((random.random(len(rows)), samples.strata[rows]))
             place = order.argsort()
         else:
             names, group = np.unique(samples.people[rows], return_inverse=True)
@@ -146,6 +150,10 @@ class Scheme:
 
 def has_official_split(samples: Samples) -> bool:
     return any(sample.split in ("test", "validation") for sample in samples)
+
+
+def has_official_folds(samples: Samples) -> bool:
+    return any(sample.fold for sample in samples)
 
 
 def official_rows(samples: Samples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

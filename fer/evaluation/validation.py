@@ -41,7 +41,7 @@ class Validation:
             with suppress(UserError):  # too few subjects or samples to divide
                 (job,) = plan_jobs(scheme, samples, unseen, [draw], self.groups, self.faceless)
                 train = np.union1d(job.train, seen)
-                if len(job.test) and np.isin(samples.labels[job.test], samples.labels[train]).all():
+                if len(job.test) and np.isin(samples.strata[job.test], samples.strata[train]).all():
                     return replace(
                         job, seed=seed, train=train, epoch_size=job.epoch_size + len(seen)
                     )

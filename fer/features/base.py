@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -57,14 +56,3 @@ def full_precision(device: torch.device) -> Iterator[None]:
     finally:
         if before == "tf32":
             matmul.fp32_precision = before
-
-
-def to_channels_first(rows: Tensor) -> Tensor:
-    """Turn prepared rows into floats with channels before height: images in 0 to 1, flow as is."""
-    moved = rows.movedim(-1, -3)
-    return moved.float().div_(255) if rows.dtype == torch.uint8 else moved
-
-
-def as_tensor(rows: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
-    """Copy prepared rows, which may be a read-only mapping, to a device."""
-    return torch.from_numpy(np.array(rows)).to(device)

@@ -1,103 +1,112 @@
-"""A method's `network` setting to plain, untrained networks."""
+"""A network's config to plain, untrained networks."""
 
 import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import field_validator
-from torch import nn
+import torch
+from torch import Tensor, nn
 
+from fer.core.config import InputsConfig
 from fer.core.errors import UserError, unknown
-from fer.core.method import Task
-from fer.core.recipe import Recipe
-from fer.core.settings import Document, Settings, arguments_for, parameters_of
-from fer.core.views import ViewName
-from fer.features.catalog import FEATURES
-from fer.methods.imports import import_object
-from fer.methods.parts import backbone_keys, build_backbone, build_transform, transform_keys
-from fer.models.backbone import Backbone, BackboneSettings
-from fer.models.branched import BranchedNetwork, Branches
-from fer.models.flow_networks import FLOW_NETWORKS
-from fer.models.head import Head, HeadSettings
+from fer.core.imports import import_object, is_path
+from fer.core.settings import arguments_for, parameters_of
+from fer.features.base import Feature
+from fer.methods.configs import BRANCHED, BranchedConfig, FactoryConfig, NetworkConfig
+from fer.methods.parts import build_backbone, build_transform
+from fer.models.branched import BranchedNetwork, Branches, branch_name, view_of
+from fer.models.calling import call_network
+from fer.models.head import Head
+from fer.models.networks import NETWORKS, published_network
 
-BRANCHED = "branched"
-BUILT_IN = (BRANCHED, *FLOW_NETWORKS)
-_CLASS_COUNT = ("num_classes", "n_classes", "classes")
+BUILT_IN = (BRANCHED, *NETWORKS)
+CLASS_COUNT = ("num_classes", "n_classes", "classes")
 
 
-class BranchSettings(Settings):
-    """Attributes:
-    backbone: `alexnet`, `alexnet2012`, a timm name, or none.
-    branches: Fixed transforms beside it.
-    """
-
-    backbone: str | None = None
-    branches: tuple[str, ...] = ()
-
-    @field_validator("backbone")
-    @classmethod
-    def _none_is_none(cls, name: str | None) -> str | None:
-        return None if name is None or name.lower() == "none" else name
-
-    @field_validator("branches", mode="before")
-    @classmethod
-    def _known_transforms(cls, given: Any) -> Any:
-        names = given.split(",") if isinstance(given, str) else given or ()
-        for name in names:
-            if name not in FEATURES:
-                raise unknown("branch", name, FEATURES)
-        return names
+def blank_inputs(inputs: InputsConfig, count: int) -> dict[str, Tensor]:
+    """Return a batch with the shapes that a network will be given."""
+    return {
+        name: recipe.view.to_input(torch.zeros(count, *recipe.shape))
+        for name, recipe in inputs.views.items()
+    }
 
 
 class BranchedArchitecture:
-    """A backbone and fixed transforms under one head.
+    """Builds networks of branches under a head.
+
+    Args:
+        load: Whether a backbone gets its own pretrained weights.
 
     Attributes:
-        branches: As they are before training. A frozen network shares them between folds.
-        branch_settings: By branch, what decides its output besides its weights.
+        branches: As they are before training. Folds share them if they stay fixed.
+        cache_keys: By branch, what decides its output besides its weights.
     """
 
-    def __init__(self, document: Document, task: Task, recipe: Recipe) -> None:
-        chosen, flow = BranchSettings.pick(document), recipe.clip == "flow"
-        parts = {name: build_transform(name, document, flow) for name in chosen.branches}
-        if chosen.backbone:
-            parts = {"backbone": build_backbone(chosen.backbone, document, task, flow), **parts}
-        if not parts:
-            raise UserError("the network has no branch", "Set backbone, branches or both.")
+    def __init__(
+        self, model: BranchedConfig, inputs: InputsConfig, outputs: int, load: bool
+    ) -> None:
+        self.model, self.inputs, self.outputs = model, inputs, outputs
+        kinds = [*(["backbone"] if model.backbone else []), *model.transforms]
+        views = list(inputs.views) if len(inputs.views) > 1 else [""]
+        parts = {branch_name(k, v): self._branch(k, v, load) for v in views for k in kinds}
         self.branches = Branches({name: module for name, (module, _) in parts.items()})
-        self.branch_settings = {name: settings for name, (_, settings) in parts.items()}
-        self.widths = self.branches.widths(recipe.shape[-2])
-        self.head, self.classes = HeadSettings.pick(document), len(task.classes)
-        pretrained = BackboneSettings.pick(document).pretrained or "from" in document
-        self.from_scratch = bool(chosen.backbone) and not pretrained
-        self._backbone = (str(chosen.backbone), document, task, flow)
+        self.cache_keys = {name: key for name, (_, key) in parts.items()}
+        try:
+            with torch.no_grad():
+                features = call_network(self.branches.eval().each, blank_inputs(inputs, 1))
+        except RuntimeError as error:
+            raise UserError(
+                f"the network fails: {error}", "See --set frames and resolution."
+            ) from error
+        if len({one.shape[:-1] for one in features}) > 1:
+            raise UserError(
+                "some branches give features for each frame, and others for the whole clip",
+                "Make them the members of an ensemble instead.",
+            )
+        self.widths, self.has_frames = [one.shape[-1] for one in features], features[0].ndim == 3
+        if model.layers.temporal != "mean" and not self.has_frames:
+            raise UserError(
+                f"temporal={model.layers.temporal} joins the frames that an image backbone reads",
+                "Pass --set clip=sequence, on a corpus of clips.",
+            )
 
-    def __call__(self, frozen: bool = False) -> BranchedNetwork:
-        branches = self.branches if frozen else copy.deepcopy(self.branches)
-        if self.from_scratch and not frozen:
-            branches["backbone"] = build_backbone(*self._backbone)[0]
-        return BranchedNetwork(branches, Head(self.widths, self.classes, self.head))
+    def _branch(self, kind: str, view_name: str, load: bool) -> tuple[Feature, str]:
+        model, view = self.model, self.inputs.views.get(view_name, self.inputs.first).view
+        if kind != "backbone":
+            return build_transform(kind, model.transforms[kind], model.segments, view)
+        assert model.backbone and model.backbone_settings
+        return build_backbone(model.backbone, model.backbone_settings, view, load)
+
+    def __call__(self, shared: bool = False, redraw: bool = False) -> BranchedNetwork:
+        """Return a network with a new head. With `redraw`, its backbones get new random weights."""
+        branches = self.branches if shared else copy.deepcopy(self.branches)
+        for name in branches if redraw and not shared else ():
+            if name.endswith("backbone"):
+                branches[name] = self._branch("backbone", view_of(name), load=False)[0]
+        head = Head(self.widths, self.outputs, self.model.layers, self.has_frames)
+        return BranchedNetwork(branches, head)
 
 
 class FactoryArchitecture:
-    """A flow network, or a user's class, function or module."""
+    """Builds a published network, or a user's class, function or module."""
 
-    def __init__(self, document: Document, task: Task) -> None:
-        self.factory = _factory(document["network"])
-        self.arguments: Document = {}
+    def __init__(self, model: FactoryConfig, outputs: int) -> None:
+        self.factory = factory_of(model.network)
+        self.arguments = {}
         if not isinstance(self.factory, nn.Module):
-            self.arguments = arguments_for(self.factory, document)
+            self.arguments = arguments_for(self.factory, model.arguments)
             parameters = inspect.signature(self.factory).parameters
             required = [
                 name
                 for name in parameters_of(self.factory)
-                if parameters[name].default is inspect.Parameter.empty and name not in document
+                if parameters[name].default is inspect.Parameter.empty
+                and name not in self.arguments
             ]
-            if takes_count := [name for name in _CLASS_COUNT if name in parameters] or required:
-                self.arguments[takes_count[0]] = len(task.classes)
+            if takes_count := [name for name in CLASS_COUNT if name in parameters] or required:
+                self.arguments[takes_count[0]] = outputs
 
-    def __call__(self, frozen: bool = False) -> nn.Module:
+    def __call__(self, shared: bool = False, redraw: bool = False) -> nn.Module:
         if isinstance(self.factory, nn.Module):
             return copy.deepcopy(self.factory)
         try:
@@ -109,11 +118,12 @@ class FactoryArchitecture:
         return network
 
 
-def _factory(network: Any) -> Callable[..., Any]:
+def factory_of(network: Any) -> Callable[..., Any]:
+    """Return the class, function or module that a `network` key names."""
     if isinstance(network, str):
-        if network in FLOW_NETWORKS:
-            return FLOW_NETWORKS[network]
-        if "." not in network and ":" not in network:
+        if network in NETWORKS:
+            return published_network(network)
+        if not is_path(network):
             raise UserError(*unknown("network", network, BUILT_IN).args, "or a class path")
         network = import_object(network)
     if not callable(network):
@@ -121,37 +131,19 @@ def _factory(network: Any) -> Callable[..., Any]:
     return network
 
 
-def architecture_keys(document: Document) -> set[str]:
-    if document["network"] != BRANCHED:
-        factory = _factory(document["network"])
-        return (
-            set() if isinstance(factory, nn.Module) else {*parameters_of(factory)} - {*_CLASS_COUNT}
+def require_built_in(config: NetworkConfig, source: object) -> None:
+    """Refuse to import what a model file names."""
+    if config.model.network not in BUILT_IN:
+        raise UserError(
+            f"{source} uses the network '{config.model.network}', which isn't built in",
+            "A model file never makes fer import code. If you trust that code, name it yourself "
+            "with --method FILE.yaml; or use the model's ONNX export.",
         )
-    chosen = BranchSettings.pick(document)
-    return {
-        *BranchSettings.model_fields,
-        *HeadSettings.model_fields,
-        *(backbone_keys(chosen.backbone) if chosen.backbone else ()),
-        *(key for name in chosen.branches for key in transform_keys(name)),
-    }
-
-
-def architecture_views(document: Document) -> tuple[ViewName, ...]:
-    """Return what the network can read, with its default for a clip first."""
-    if document["network"] in FLOW_NETWORKS:
-        return ("flow",)
-    if document["network"] != BRANCHED:
-        return (*Backbone.views, "sequence")
-    branches = [FEATURES[name] for name in BranchSettings.pick(document).branches]
-    views = tuple(view for view in Backbone.views if all(view in b.views for b in branches))
-    if not views:
-        raise UserError("the network's branches can't read the same images or flow maps")
-    return views
 
 
 def build_architecture(
-    document: Document, task: Task, recipe: Recipe
+    config: NetworkConfig, outputs: int, load: bool
 ) -> BranchedArchitecture | FactoryArchitecture:
-    if document["network"] == BRANCHED:
-        return BranchedArchitecture(document, task, recipe)
-    return FactoryArchitecture(document, task)
+    if isinstance(config.model, BranchedConfig):
+        return BranchedArchitecture(config.model, config.inputs, outputs, load)
+    return FactoryArchitecture(config.model, outputs)

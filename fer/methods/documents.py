@@ -21,6 +21,7 @@ RECOMMENDED: dict[Kind, str] = {
 }
 _YAML = (".yaml", ".yml")
 _DEEPEST = 8
+GRID_NAME = "point_of_grid"  # the key under which a method remembers its grid
 
 
 def presets() -> dict[str, Path]:
@@ -31,12 +32,36 @@ def with_absolute_files(settings: Mapping[str, Any], folder: Path) -> Document:
     """Return the settings with each file that they name relative to `folder` made absolute."""
 
     def located(key: str, value: Any) -> Any:
+        if key.rpartition(".")[2] == "pretrain":
+            return _located_corpus(value, folder)
+        if key in ("search", "grid") and isinstance(value, Mapping):
+            return {
+                k: [located(k, one) for one in v] if isinstance(v, list) else v
+                for k, v in value.items()
+            }
         if key.rpartition(".")[2] not in FILE_KEYS or not isinstance(value, str | Path):
             return value
         path = folder / Path(value).expanduser()
         return str(path.absolute()) if path.is_file() else str(value)
 
     return {str(key): located(str(key), value) for key, value in settings.items()}
+
+
+def _located_corpus(corpus: Any, folder: Path) -> Any:
+    """Return a second corpus, given as a table or by its keys, with absolute `roots`."""
+    if isinstance(corpus, str | Path):
+        if str(corpus).lower() == "none":
+            return None
+        corpus = {"dataset": "table", "root": corpus}
+    if not isinstance(corpus, Mapping):
+        return corpus
+    keys = {"roots" if key == "root" else key: value for key, value in corpus.items()}
+    roots = (
+        keys["roots"] if isinstance(keys.setdefault("roots", []), list | tuple) else [keys["roots"]]
+    )
+    return keys | {
+        "roots": [str((folder / Path(str(root)).expanduser()).absolute()) for root in roots]
+    }
 
 
 def documents_of(
@@ -129,17 +154,27 @@ def _named(name: str, kind: Kind, folder: Path, depth: int) -> tuple[str, Docume
     return _document_of({"name": path.stem, **read_document(path)}, kind, path.parent, depth + 1)
 
 
+def checked_lists(lists: Any, what: str) -> dict[str, list[Any]]:
+    if not isinstance(lists, Mapping) or not all(
+        isinstance(v, list | tuple) and v for v in lists.values()
+    ):
+        raise UserError(f"{what} should give a list of values for each key")
+    return {key: list(values) for key, values in lists.items()}
+
+
+def combinations(lists: Mapping[str, list[Any]]) -> list[Document]:
+    return [dict(zip(lists, one, strict=True)) for one in itertools.product(*lists.values())]
+
+
 def _expand(name: str, document: Document) -> list[tuple[str, Document]]:
     """Return a method for each combination of the values under `grid`."""
     grid = document.get("grid")
     if grid is None:
         return [(name, document)]
-    if not isinstance(grid, dict) or not all(isinstance(v, list) and v for v in grid.values()):
-        raise UserError(f"{name}: grid should give a list of values for each key")
     methods = []
-    for values in itertools.product(*grid.values()):
-        chosen = dict(zip(grid, values, strict=True))
+    for chosen in combinations(checked_lists(grid, f"{name}: grid")):
         one = {key: value for key, value in document.items() if key != "grid"} | chosen
+        one[GRID_NAME] = name
         title = name
         if "features" in chosen or "classifier" in chosen:
             title = f"{one['features']}+{_short(one['classifier'])}"
@@ -150,7 +185,7 @@ def _expand(name: str, document: Document) -> list[tuple[str, Document]]:
 
 
 def leaves(document: Document) -> list[Document]:
-    """Return the method itself, or all the networks and pairs that a fusion is made of."""
+    """Return the method itself, or all the networks and pairs that an ensemble is made of."""
     if "members" not in document:
         return [document]
     return [leaf for member in document["members"].values() for leaf in leaves(member)]

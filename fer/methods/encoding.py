@@ -1,6 +1,7 @@
 """Running a fixed module over every prepared row, once."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -14,16 +15,7 @@ from fer.core.progress import progress
 from fer.core.row_cache import batches, cached_rows
 from fer.core.threads import map_ahead
 from fer.evaluation.worker import single_threaded
-from fer.features.base import as_tensor, to_channels_first
-from fer.training.augment import mirror
-
-_VALUES_PER_BATCH = {"cpu": 24 * 128 * 128 * 3, "cuda": 256 * 128 * 128 * 3}
-
-
-def batch_rows(data: RowArray, device: str) -> int:
-    """Return how many rows to process at once: on a CPU, few enough to stay in its cache."""
-    values = _VALUES_PER_BATCH.get(torch.device(device).type, _VALUES_PER_BATCH["cpu"])
-    return int(np.clip(values // np.prod(data.shape[1:]), 1, 256 if device != "cpu" else 64))
+from fer.training.sources import Source, batch_rows
 
 
 def weights_digest(module: nn.Module) -> str:
@@ -34,22 +26,21 @@ def weights_digest(module: nn.Module) -> str:
 
 
 def encode_rows(
-    module: nn.Module, settings: object, arrays: Arrays, device: str, mirrored: bool = False
-) -> np.ndarray:
+    module: nn.Module, key: str, arrays: Arrays, device: str, mirrored: bool = False
+) -> RowArray:
     """Return the module's float32 output for each row, from the cache where the arrays have keys.
 
     Args:
-        settings: Plain values that, with the module's weights, decide its output.
+        key: Stands for all that decides its output, besides its weights.
     """
     module.to(device).eval()
-    size = batch_rows(arrays.data, device)
+    source = Source(arrays.data, arrays.recipe.view)
+    size = batch_rows(math.prod(arrays.data.shape[1:]), device)
 
     @torch.no_grad()
     def run(rows: np.ndarray) -> np.ndarray:
-        inputs = to_channels_first(as_tensor(arrays.data[rows], device))
-        if mirrored:
-            inputs = mirror(inputs, arrays.recipe.clip == "flow")
-        return module(inputs).float().cpu().numpy()
+        inputs = source.inputs(rows, device)
+        return module(source.view.mirror(inputs) if mirrored else inputs).float().cpu().numpy()
 
     def compute(positions: np.ndarray) -> Iterator[np.ndarray]:
         parts = batches(positions, size)
@@ -63,6 +54,8 @@ def encode_rows(
 
     if arrays.keys is None:
         return np.concatenate(list(compute(np.arange(len(arrays.data)))))
-    key = digest(settings, weights_digest(module), mirrored, device, torch.__version__)
+    key = digest(
+        key, weights_digest(module), mirrored, torch.device(device).type, torch.__version__
+    )
     shape = run(np.arange(1)).shape[1:]
-    return np.asarray(cached_rows("features", key, arrays.keys, shape, np.float32, compute))
+    return cached_rows("features", key, arrays.keys, shape, np.float32, compute)

@@ -1,155 +1,183 @@
-"""Decision-level fusion of any methods, with members and weights chosen inside the fold."""
+"""An ensemble of any methods, with members and weights chosen inside the fold."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pydantic import Field
+import torch
+from torch import Tensor, nn
 
-from fer.classical.search import INNER_FOLDS, inner_folds, mean_f1
 from fer.classical.sections import nested, section
 from fer.core.balance import balancing_weights
 from fer.core.errors import UserError
-from fer.core.method import Details, Fold, Method, Model, Prepared, State, Task
-from fer.core.settings import Document, Settings
-
-if TYPE_CHECKING:
-    from torch import nn
-
-Rule = Literal["score", "vote"]
+from fer.core.method import Details, Fold, Method, Model, Prepared, Size, State, Task
+from fer.core.targets import Target
+from fer.core.targets.base import Link
+from fer.methods.baseline import Tensors
+from fer.methods.configs import EnsembleConfig, Mixing, SearchConfig
+from fer.methods.inner import held_out_scores
 
 TIE_BREAK = 0.01  # the part of a vote that follows the scores
 _ROUNDS = 10
 
 
-class EnsembleSettings(Settings):
-    """How decisions are mixed.
-
-    Attributes:
-        rule: Average the members' scores, or count their predictions.
-        weighting: Choose members and weights on inner subject folds, or weigh all the same.
-    """
-
-    rule: Rule = "score"
-    weighting: Literal["search", "equal"] = "search"
-    inner_folds: int = Field(INNER_FOLDS, ge=2)
-
-
-def ballots(scores: np.ndarray, rule: Rule) -> np.ndarray:
+def ballots(scores: Tensor, rule: str, link: Link) -> Tensor:
     """Return what a member adds to the mixture."""
     if rule == "score":
         return scores
-    return (1 - TIE_BREAK) * np.eye(scores.shape[-1])[scores.argmax(-1)] + TIE_BREAK * scores
+    if link == "sigmoid":
+        votes = scores >= 0.5
+    else:
+        votes = scores.argmax(-1, keepdim=True) == torch.arange(
+            scores.shape[-1], device=scores.device
+        )
+    return (1 - TIE_BREAK) * votes.to(scores.dtype) + TIE_BREAK * scores
 
 
-def select_weights(held_out: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def select_weights(
+    held_out: np.ndarray, labels: np.ndarray, target: Target, rounds: int = _ROUNDS
+) -> np.ndarray:
     """Weigh members by forward selection with replacement (Caruana et al., 2004).
 
-    Each round adds the member that gives the best UF1, or among equals the least squared error.
-    The best mixture wins, and among equals the latest, which rests on more members.
+    Each round adds the member that gives the best main metric, or among equals the least squared
+    error. The best mixture wins, and among equals the latest, which rests on more members.
 
     Args:
-        held_out: Ballots on rows that the member hadn't seen, shaped (members, rows, classes).
+        held_out: Ballots on rows that the member hadn't seen, shaped (members, rows, outputs).
     """
-    truth, balance = np.eye(held_out.shape[2])[labels], balancing_weights(labels)
+    truth = labels if labels.ndim > 1 else np.eye(held_out.shape[2])[labels]
+    balance = balancing_weights(target.strata(labels))
     counts = best = np.zeros(len(held_out))
-    total, best_f1 = np.zeros(truth.shape), -1.0
-    for size in range(1, _ROUNDS + 1):
+    total, best_quality = np.zeros(truth.shape), -np.inf
+    for size in range(1, rounds + 1):
         mixtures = (total + held_out) / size
-        f1 = mean_f1(labels, mixtures.argmax(2))
-        member = np.lexsort((np.square(mixtures - truth).sum(2) @ balance, -f1))[0]
+        quality = np.array([target.quality(labels, mixture) for mixture in mixtures])
+        member = np.lexsort((np.square(mixtures - truth).sum(2) @ balance, -quality))[0]
         total, counts = total + held_out[member], counts + np.eye(len(counts))[member]
-        if f1[member] >= best_f1:
-            best, best_f1 = counts, f1[member]
+        if quality[member] >= best_quality:
+            best, best_quality = counts, quality[member]
     return best / best.sum()
 
 
-def _fitted(member: Method, inputs: Any, folds: Sequence[Fold]) -> Iterator[Model]:
-    """Fit as many folds at once as the member likes, which lets a network stack them."""
-    at_once = member.folds_at_once(inputs)
-    for start in range(0, len(folds), at_once):
-        yield from member.fit(inputs, folds[start : start + at_once])
+class Composite(Method):
+    """A method that is made of others, and in each fold fits those to which it gives a weight."""
 
+    config: EnsembleConfig | SearchConfig
 
-class Ensemble(Method):
-    """Mixes the decisions of other methods."""
-
-    def __init__(self, members: dict[str, Method], document: Document, task: Task) -> None:
-        if not members:
-            raise UserError("a fusion has no members", "List some under 'members'.")
-        self.members, self.task = members, task
-        self.settings = EnsembleSettings.pick(document)
-        self.recipes = tuple(dict.fromkeys(r for m in members.values() for r in m.recipes))
+    def __init__(
+        self, config: EnsembleConfig | SearchConfig, task: Task, members: dict[str, Method]
+    ) -> None:
+        self.config, self.task, self.members = config, task, members
         self.random = any(member.random for member in members.values())
         self.fits_on_gpu = any(member.fits_on_gpu for member in members.values())
+        self.trains_in_epochs = any(member.trains_in_epochs for member in members.values())
 
-    @staticmethod
-    def keys(document: Document) -> set[str]:
-        return set(EnsembleSettings.model_fields)
+    def encode(self, prepared: Prepared) -> dict[str, Any]:
+        inputs: dict[str, Any] = {}
+        for name, member in self.members.items():
+            alike = [other for other in inputs if member.encodes_like(self.members[other])]
+            inputs[name] = inputs[alike[0]] if alike else member.encode(prepared)
+        return inputs
 
-    def encode(self, prepared: Prepared) -> list[Any]:
-        return [member.encode(prepared) for member in self.members.values()]
+    def folds_at_once(self, inputs: dict[str, Any], example: Fold) -> int:
+        # A pair's count only saves on handing out small folds, and would pile up slow networks.
+        members = {n: m for n, m in self.members.items() if m.trains_in_epochs} or self.members
+        return max(member.folds_at_once(inputs[name], example) for name, member in members.items())
 
-    def folds_at_once(self, inputs: list[Any]) -> int:
-        members = self.members.values()
-        return max(m.folds_at_once(own) for m, own in zip(members, inputs, strict=True))
-
-    def fit(self, inputs: list[Any], folds: Sequence[Fold]) -> list[Model]:
-        weights = self._weights(inputs, folds)
-        models: list[dict[int, Model]] = [{} for _ in folds]
-        for index, member in enumerate(self.members.values()):
-            used = np.flatnonzero(weights[:, index]).tolist()
-            fitted = _fitted(member, inputs[index], [folds[at] for at in used])
-            for at, model in zip(used, fitted, strict=True):
-                models[at][index] = model
-        return [EnsembleModel(self, *parts) for parts in zip(models, weights, strict=True)]
-
-    def _weights(self, inputs: list[Any], folds: Sequence[Fold]) -> np.ndarray:
+    def _weights(self, inputs: dict[str, Any], folds: Sequence[Fold], mixing: Mixing) -> np.ndarray:
         """Return (folds, members) weights. They stay equal for a fold with a single subject."""
-        weights = np.full((len(folds), len(self.members)), 1 / len(self.members))
-        if self.settings.weighting == "equal" or len(self.members) == 1:
+        weights, target = (
+            np.full((len(folds), len(self.members)), 1 / len(self.members)),
+            self.task.target,
+        )
+        if mixing.weighting == "equal" or len(self.members) == 1:
             return weights
-        splits = [
-            (at, train, held)
-            for at, fold in enumerate(folds)
-            for train, held in inner_folds(fold.subjects, self.settings.inner_folds)
+        held_out = [
+            held_out_scores(m, inputs[n], folds, mixing.inner_folds)
+            for n, m in self.members.items()
         ]
-        inner = [folds[at].subset(train) for at, train, _ in splits]
-        held_out = {
-            at: np.zeros((len(self.members), len(folds[at].rows), len(self.task.classes)))
-            for at, _, _ in splits
-        }
-        for index, (member, own) in enumerate(zip(self.members.values(), inputs, strict=True)):
-            for (at, _, held), model in zip(splits, _fitted(member, own, inner), strict=True):
-                held_out[at][index, held] = model.scores(own, folds[at].rows[held])
-        for at, scores in held_out.items():
-            weights[at] = select_weights(ballots(scores, self.settings.rule), folds[at].labels)
+        for at, scores in enumerate(zip(*held_out, strict=True)):
+            if scores[0] is not None:
+                cast = ballots(torch.from_numpy(np.stack(scores)), mixing.rule, target.link).numpy()
+                rounds = 1 if mixing.weighting == "best" else _ROUNDS
+                weights[at] = select_weights(cast, folds[at].labels, target, rounds)
         return weights
+
+    def _fit_members(
+        self, inputs: dict[str, Any], folds: Sequence[Fold], weights: np.ndarray
+    ) -> list[dict[str, Model]]:
+        models: list[dict[str, Model]] = [{} for _ in folds]
+        for index, (name, member) in enumerate(self.members.items()):
+            # A stack trains whole, or a fold's dropout would depend on what its neighbours chose.
+            stacks = member.trains_in_epochs and len(folds) > 1
+            size = member.folds_at_once(inputs[name], folds[0]) if stacks else 1
+            stack_of = np.arange(len(folds)) // size
+            used = np.flatnonzero(np.isin(stack_of, stack_of[weights[:, index] > 0])).tolist()
+            fitted = member.fit_each(inputs[name], [_for_member(folds[at], index) for at in used])
+            for at, model in zip(used, fitted, strict=True):
+                if weights[at, index]:
+                    models[at][name] = model
+        return models
+
+
+def _for_member(fold: Fold, index: int) -> Fold:
+    """Give each member its own folder for logs and checkpoints."""
+    if fold.session is None:
+        return fold
+    return replace(
+        fold, session=replace(fold.session, folder=fold.session.folder / f"member{index}")
+    )
+
+
+class Ensemble(Composite):
+    """Mixes the decisions of other methods."""
+
+    config: EnsembleConfig
+
+    def __init__(self, config: EnsembleConfig, task: Task, members: dict[str, Method]) -> None:
+        super().__init__(config, task, members)
+        if config.mixing.rule == "vote" and task.target.link == "identity":
+            raise UserError("members can't vote on numbers", "Leave out rule=vote.")
+
+    def fit(self, inputs: dict[str, Any], folds: Sequence[Fold]) -> list[Model]:
+        weights = self._weights(inputs, folds, self.config.mixing)
+        models = self._fit_members(inputs, folds, weights)
+        return [EnsembleModel(self, *parts) for parts in zip(models, weights, strict=True)]
 
     def restore(self, state: State) -> Model:
         weights = state.get("weights", np.empty(0))
         if weights.shape != (len(self.members),):
-            raise UserError("the model file's fusion weights don't match its members")
+            raise UserError("the model file's ensemble weights don't match its members")
         models = {
-            index: member.restore(section(f"member{index}", state))
-            for index, member in enumerate(self.members.values())
+            name: member.restore(section(f"member{index}", state))
+            for index, (name, member) in enumerate(self.members.items())
             if weights[index]
         }
         return EnsembleModel(self, models, weights)
 
+    def size(self) -> Size | None:
+        sizes = [size for member in self.members.values() if (size := member.size())]
+        if len(sizes) < len(self.members):
+            return None
+        return Size(sum(one.parameters for one in sizes), sum(one.multiply_adds for one in sizes))
+
 
 class EnsembleModel(Model):
-    """The fitted members that have a weight, by their position among all members."""
+    """The fitted members that have a weight. Its config lacks the others."""
 
-    def __init__(self, method: Ensemble, models: dict[int, Model], weights: np.ndarray) -> None:
-        self.method, self.models, self.weights = method, models, weights
+    def __init__(self, method: Ensemble, models: dict[str, Model], weights: np.ndarray) -> None:
+        self.models, self.weights = models, weights[weights > 0]
+        self.rule, self.link = method.config.mixing.rule, method.task.target.link
+        self.config = method.config.model_copy(
+            update={"members": {n: m.config for n, m in models.items()}}
+        )
         chosen = {
             f"{name} {key}": value
-            for index, name in enumerate(method.members)
-            if index in models
-            for key, value in models[index].details.chosen.items()
+            for name, model in models.items()
+            for key, value in model.details.chosen.items()
         }
-        if method.settings.weighting == "search":
+        if method.config.mixing.weighting != "equal":
             shares = zip(method.members, weights.round(1).tolist(), strict=True)
             chosen |= {f"{name} weight": share for name, share in shares}
         self.details = Details(chosen=chosen)
@@ -158,25 +186,33 @@ class EnsembleModel(Model):
     def holds_training_data(self) -> bool:
         return any(model.holds_training_data for model in self.models.values())
 
-    def scores(self, inputs: list[Any], rows: np.ndarray) -> np.ndarray:
-        scores = np.stack([model.scores(inputs[at], rows) for at, model in self.models.items()])
-        cast = ballots(scores, self.method.settings.rule)
-        return np.einsum("m,mrc->rc", self.weights[list(self.models)], cast)
+    def mixed(self, scores: Tensor) -> Tensor:
+        """Mix (members, rows, outputs) scores."""
+        weights = torch.tensor(self.weights.tolist(), dtype=scores.dtype, device=scores.device)
+        return (weights[:, None, None] * ballots(scores, self.rule, self.link)).sum(0)
+
+    def scores(self, inputs: dict[str, Any], rows: np.ndarray) -> np.ndarray:
+        scores = [model.scores(inputs[name], rows) for name, model in self.models.items()]
+        return self.mixed(torch.from_numpy(np.stack(scores, dtype=float))).numpy()
 
     def state(self) -> State:
         state = {"weights": self.weights}
-        for index, model in self.models.items():
+        for index, model in enumerate(self.models.values()):
             state |= nested(f"member{index}", model.state())
         return state
 
-    def module(self) -> "nn.Module":
-        from fer.methods.ensemble_module import EnsembleModule
+    def module(self) -> nn.Module:
+        return _EnsembleModule(self).eval()
 
-        if len(self.method.recipes) > 1:
-            raise UserError(
-                "this fusion has no ONNX form: its members read differently prepared inputs",
-                "Give them the same size, detector and clip settings, or use the model file.",
-            )
-        tie_break = TIE_BREAK if self.method.settings.rule == "vote" else None
-        members = [model.module() for model in self.models.values()]
-        return EnsembleModule(members, self.weights[list(self.models)].tolist(), tie_break).eval()
+
+class _EnsembleModule(nn.Module):
+    def __init__(self, model: EnsembleModel) -> None:
+        super().__init__()
+        self.members, self.mixed = (
+            nn.ModuleList(m.module() for m in model.models.values()),
+            model.mixed,
+        )
+
+    def forward(self, rows: Tensors, baseline: Tensors | None = None) -> tuple[Tensor, Tensor]:
+        scores, embeddings = zip(*(member(rows, baseline) for member in self.members), strict=True)
+        return self.mixed(torch.stack(scores)), torch.cat(embeddings, 1)

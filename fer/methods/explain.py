@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ from fer.core.row_cache import batches, cached_rows
 from fer.core.segments import SEGMENTS, pixel_slices
 from fer.evaluation.jobs import Job
 from fer.evaluation.loop import Outcome
-from fer.features.base import as_tensor, to_channels_first
+from fer.methods.network_inputs import view_sources
 from fer.methods.network_model import NetworkModel
+from fer.models.calling import call_network, scored_output
 
 MAP_SIDE = 28
 _BATCH = 32
@@ -42,7 +44,7 @@ def _hidden_arrays(arrays: Arrays, segment: str) -> Arrays:
     return Arrays(data, recipe, [key + row for row in arrays.keys])
 
 
-def grad_cam(network: nn.Module, inputs: Tensor, labels: Tensor) -> np.ndarray | None:
+def grad_cam(network: nn.Module, inputs: Mapping[str, Tensor], labels: Tensor) -> np.ndarray | None:
     """Return a map per input, peaking at 1, at the last convolution that has spatial extent.
 
     None if the network has no such layer (Selvaraju et al., 2017).
@@ -50,7 +52,7 @@ def grad_cam(network: nn.Module, inputs: Tensor, labels: Tensor) -> np.ndarray |
     maps: list[Tensor] = []
 
     def keep(_: nn.Module, __: Any, output: Tensor) -> Tensor:
-        if output.shape[-1] > 1 and len(output) == len(inputs):
+        if output.requires_grad and output.shape[-1] > 1 and len(output) == len(labels):
             maps.append(output)
         return output.clone()  # an in-place ReLU may follow
 
@@ -58,14 +60,18 @@ def grad_cam(network: nn.Module, inputs: Tensor, labels: Tensor) -> np.ndarray |
     hooks = [layer.register_forward_hook(keep) for layer in layers]
     try:
         with torch.enable_grad():
-            evidence = network(inputs.requires_grad_()).gather(1, labels[:, None]).sum()
+            outputs = call_network(network, {k: v.requires_grad_() for k, v in inputs.items()})
+            evidence = scored_output(outputs).gather(1, labels[:, None]).sum()
     finally:
         for hook in hooks:
             hook.remove()
     if not maps or not evidence.requires_grad:
         return None
-    (gradient,) = torch.autograd.grad(evidence, maps[-1])
-    heat = (gradient.mean((2, 3), keepdim=True) * maps[-1].detach()).sum(1, keepdim=True).relu()
+    gradients = torch.autograd.grad(evidence, maps, allow_unused=True)
+    if not (used := [pair for pair in zip(gradients, maps, strict=True) if pair[0] is not None]):
+        return None
+    gradient, last = used[-1]
+    heat = (gradient.mean((2, 3), keepdim=True) * last.detach()).sum(1, keepdim=True).relu()
     heat = interpolate(heat, (MAP_SIDE, MAP_SIDE), mode="bilinear")[:, 0]
     return (heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)).cpu().numpy()
 
@@ -74,10 +80,13 @@ class Explainer:
     """Probes a fitted model on its test rows. Nothing that it finds reaches training."""
 
     def __init__(self, method: Method, prepared: Prepared, labels: np.ndarray, inputs: Any) -> None:
-        self.labels, self.rows = labels, prepared[method.recipes[0]].data
+        self.labels, self.prepared = labels, prepared
         self.variants = {"none": inputs} | {
             segment: method.encode(
-                {r: _hidden_arrays(prepared[r], segment) for r in method.recipes}
+                replace(
+                    prepared,
+                    arrays={r: _hidden_arrays(prepared[r], segment) for r in method.recipes},
+                )
             )
             for segment in SEGMENTS
         }
@@ -89,11 +98,16 @@ class Explainer:
             for segment, inputs in self.variants.items()
         }
         heat: dict[str, Any] = defaultdict(float)
-        if isinstance(model, NetworkModel):
+        if isinstance(model, NetworkModel) and not (model.head_only and model.config.baselines):
+            sources = view_sources(model.config.inputs, self.prepared)
             for at in range(0, len(rows), _BATCH):
                 part = slice(at, at + _BATCH)
-                inputs = to_channels_first(as_tensor(self.rows[rows[part]], model.device))
-                maps = grad_cam(model.network, inputs, as_tensor(labels[part], model.device))
+                inputs = {
+                    name: one.inputs(rows[part], model.device) for name, one in sources.items()
+                }
+                maps = grad_cam(
+                    model.network, inputs, torch.tensor(labels[part], device=model.device)
+                )
                 for label, one in zip(labels[part], () if maps is None else maps, strict=False):
                     heat[str(label)] += one
         return {
@@ -111,7 +125,7 @@ def explanations(
     for name, outcome in outcomes.items():
         heat = np.zeros((classes, MAP_SIDE, MAP_SIDE))
         for job, result in zip(jobs, outcome.results, strict=True):
-            probe = result["probe"]
+            probe = result.probe
             counts += [(name, job.seed, *pair, len(job.test)) for pair in probe["hits"].items()]
             for label, values in probe["heat"].items():
                 heat[int(label)] += values

@@ -20,9 +20,9 @@ from typing import Any
 import cloudpickle
 from pydantic import BaseModel
 
+from fer.core.imports import import_object, is_path
 from fer.core.modelfile import find_model, shipped_models
 from fer.core.settings import FILE_KEYS
-from fer.methods.imports import import_object
 
 # cloudpickle tags a class defined in a script with an id that is new in every process.
 _CLASS_TAG = re.compile(rb"\x8c [0-9a-f]{32}")
@@ -86,7 +86,7 @@ class _Inputs:
         if key in (*FILE_KEYS, "model") and (Path(text).is_file() or text in shipped_models()):
             return file_digest(find_model(text))
         self.texts.add(text)
-        if key in ("network", "classifier") and re.search("[.:]", text):
+        if key in ("network", "classifier") and is_path(text):
             self._add_definition(import_object(text))
         if _DOTTED_NAME.fullmatch(text):  # perhaps a loss or an optimiser of the user's
             self._add_import(text.replace(":", "."))

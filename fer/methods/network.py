@@ -1,201 +1,289 @@
-"""A network as a `Method`: frozen parts computed once, the rest trained per fold."""
+"""A network as a `Method`: fixed branches computed once, and the rest trained in each fold."""
 
-from collections.abc import Sequence
-from itertools import groupby
-from typing import Annotated, Literal
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from fer.core.errors import UserError
-from fer.core.method import Fold, Method, Model, Prepared, State, Task
+from fer.core.method import Fold, Method, Model, Prepared, Size, State, Task
+from fer.core.modelfile import ModelFile
 from fer.core.progress import log
-from fer.core.settings import Document, Settings
-from fer.features.base import as_tensor, to_channels_first
+from fer.core.targets.multilabel import best_thresholds
+from fer.evaluation.worker import gpu_share
 from fer.methods.architecture import (
-    BUILT_IN,
     BranchedArchitecture,
-    architecture_keys,
-    architecture_views,
+    blank_inputs,
     build_architecture,
 )
-from fer.methods.encoding import encode_rows
-from fer.methods.network_model import NetworkInputs, NetworkModel, run_in_batches
-from fer.methods.recipes import RECIPE_KEYS, recipe_for
-from fer.methods.transfer import Transfer
-from fer.models.backbone import Backbone
+from fer.methods.bases import open_base
+from fer.methods.configs import BranchedConfig, NetworkConfig
+from fer.methods.inner import held_out_scores
+from fer.methods.network_inputs import feature_sources, view_sources
+from fer.methods.network_model import SCORE_MAP, NetworkInputs, NetworkModel, score_map_state
+from fer.methods.pretraining import Pretraining, pretraining_config
+from fer.methods.transfer import Trained, Transfer
 from fer.models.branched import BranchedNetwork
+from fer.models.calling import call_network, find_classifier, scored_output
+from fer.models.freezing import freeze
 from fer.models.state import load_state
-from fer.training.batches import RowSource, device_memory
-from fer.training.folds import train_folds
-from fer.training.settings import TrainSettings
-from fer.training.stack import copies_that_fit
+from fer.training.groups import copies_that_fit, train_in_groups
+from fer.training.journal import Journal
+from fer.training.score_map import ScoreMap
+from fer.training.settings import OWN_LOSS
+from fer.training.sources import Sources, scoring_batches
+from fer.training.step import TrainingStep
+from fer.training.stopping import BestEpoch, hold_out
+from fer.training.trainee import Trainee
 
-SMALL_CORPUS = 10_000
 _ROWS_FOR_BALANCE = 1024
-# A linear head on balanced features is convex; plain descent then ends near an SVM's solution.
-_HEAD_ONLY = {"optimizer": "sgd", "learning_rate": 4.0}
-_HEAD_DECAY = {"softmax": 1e-4, "hinge": 1e-3}  # softmax needs larger outputs than a margin of 1
-
-
-class FreezeSettings(Settings):
-    """Attributes:
-    freeze: How many of the backbone's stages stay fixed. `auto` is `all` for a pretrained
-        backbone on fewer than `SMALL_CORPUS` samples, and otherwise `none`.
-    """
-
-    freeze: Literal["auto", "all", "none"] | bool | Annotated[int, Field(ge=0)] = "auto"
+_FOLDS_FOR_THRESHOLDS = 3
 
 
 class NetworkMethod(Method):
-    """A built-in network or a user's own."""
+    """A built-in network or a user's own.
 
-    def __init__(self, document: Document, task: Task) -> None:
-        self.document, self.task = document, task
-        self.fits_on_gpu = task.device != "cpu"
-        self.recipe = recipe_for(document, task, architecture_views(document), "this network")
-        self.recipes, self.flow = (self.recipe,), self.recipe.clip == "flow"
-        self.settings = TrainSettings.pick(document)
-        freeze = FreezeSettings.pick(document).freeze
-        self.freeze = ("all" if freeze else "none") if isinstance(freeze, bool) else freeze
-        if self.settings.albumentations and self.flow:
-            raise UserError("albumentations changes images, and this method reads flow")
-        self.architecture = build_architecture(document, task, self.recipe)
-        network = self.architecture(frozen=True)
-        self.transfer = None
-        if "from" in document and not task.restoring:
-            self.transfer = Transfer.plan(document["from"], network, task.classes)
+    Args:
+        whole: Run the whole network at each step, even if only its head trains.
+
+    Attributes:
+        head_only: The branches are computed once, and the head trains on their features.
+        classifier: The name of the layer that has a row for each output.
+    """
+
+    config: NetworkConfig
+    trains_in_epochs = True
+
+    def __init__(self, config: NetworkConfig, task: Task, whole: bool = False) -> None:
+        self.config, self.task, self.fits_on_gpu = config, task, task.device != "cpu"
+        changes_pixels = config.training.augmentation.changes_pixels
+        self.head_only = config.has_fixed_branches and not changes_pixels and not whole
+        load = not task.restoring and not config.base_model
+        with torch.random.fork_rng([]):  # a frozen backbone without weights is still repeatable
+            torch.default_generator.manual_seed(0)
+            self.architecture = build_architecture(config, len(task.target.names), load)
+            network = self.architecture(shared=True)
+        self._check_output(network)
+        self.classifier = find_classifier(network, blank_inputs(config.inputs, 2))
+        self.transfer: Transfer | None = None
+        self.pretraining: Pretraining | None = None
+        if config.base_model and not task.restoring:
+            self.transfer = self._plan_transfer(
+                _trained(config.base_model), network, config.start.keeps_head
+            )
             self.transfer.apply(network)  # the branches that folds share start from it too
             log.info(self.transfer.summary)
-        self._check_output(network)
-
-    @staticmethod
-    def keys(document: Document) -> set[str]:
-        own = {"from", "freeze", *RECIPE_KEYS, *TrainSettings.model_fields}
-        return own | architecture_keys(document)
+        self._at_once: dict[float, int] = {}
 
     @torch.no_grad()
     def _check_output(self, network: nn.Module) -> None:
-        if self.document["network"] in BUILT_IN:
+        if isinstance(network, BranchedNetwork):
             return
-        blank = to_channels_first(as_tensor(np.zeros((2, *self.recipe.shape), self.recipe.dtype)))
-        expected = f"It should map {tuple(blank.shape)} to {(2, len(self.task.classes))}."
+        blank, shape = blank_inputs(self.config.inputs, 2), (2, len(self.task.target.names))
+        given = ", ".join(f"{name} {tuple(values.shape)}" for name, values in blank.items())
+        expected = f"It should map {given} to {shape}."
         try:
-            output = network.eval()(blank)
-        except RuntimeError as error:
-            raise UserError(f"the network fails: {error}", expected, "See --set size.") from error
-        if getattr(output, "shape", None) != (2, len(self.task.classes)):
+            output = scored_output(call_network(network.eval(), blank))
+        except (RuntimeError, TypeError) as error:
+            raise UserError(
+                f"the network fails: {error}", expected, "See --set size and views."
+            ) from error
+        if getattr(output, "shape", None) != shape:
             raise UserError(f"the network gives {getattr(output, 'shape', type(output))}", expected)
 
-    def _frozen_stages(self, inputs_count: int) -> int | None:
-        """Return how many stages stay fixed; None is all of them."""
-        if isinstance(self.freeze, int):
-            return self.freeze
-        if self.freeze == "auto" and isinstance(self.architecture, BranchedArchitecture):
-            return 0 if self.architecture.from_scratch or inputs_count >= SMALL_CORPUS else None
-        return None if self.freeze == "all" else 0
+    def _plan_transfer(self, trained: Trained, network: nn.Module, keeps_head: bool) -> Transfer:
+        skipped = "head." if isinstance(network, BranchedNetwork) and not keeps_head else None
+        return Transfer.plan(trained, network, self.classifier, self.task.target.names, skipped)
 
     def encode(self, prepared: Prepared) -> NetworkInputs:
-        arrays, shared = prepared[self.recipe], self.architecture
-        plain = NetworkInputs(arrays.data)
-        if not isinstance(shared, BranchedArchitecture) or self.task.restoring:
-            return plain
-        if not self._fixed_branches(plain) or self.settings.changes_pixels:
-            return plain
-        variants = (False, True) if self.settings.mirror else (False,)
-        features = np.empty((len(arrays.data), len(variants), sum(shared.widths)), np.float32)
-        columns = np.split(features, np.cumsum(shared.widths)[:-1], axis=2)
-        for part, (name, branch) in zip(columns, shared.branches.items(), strict=True):
-            for index, mirrored in enumerate(variants):
-                settings, device = shared.branch_settings[name], self.task.device
-                encoded = encode_rows(branch, settings, arrays, device, mirrored)
-                part[:, index] = encoded.reshape(len(part), -1)
-        return NetworkInputs(arrays.data, features)
+        config, task = self.config, self.task
+        if self.head_only:
+            assert isinstance(self.architecture, BranchedArchitecture)
+            mirror = config.training.augmentation.mirror and not task.restoring
+            sources = feature_sources(self.architecture, prepared, mirror, task.device)
+        else:
+            sources = view_sources(config.inputs, prepared)
+        second = (
+            prepared.second_corpora.get(config.start.pretrain) if config.start.pretrain else None
+        )
+        if second is None:
+            return NetworkInputs(sources)
+        if self.pretraining is None:
+            own_task = replace(second.task, device=task.device, cluster=task.cluster)
+            self.pretraining = Pretraining(
+                NetworkMethod(pretraining_config(config, task, own_task), own_task)
+            )
+        return NetworkInputs(sources, (second, self.pretraining.method.encode(second.prepared)))
 
-    def settings_for(self, inputs: NetworkInputs) -> TrainSettings:
-        """Return the training settings, with the defaults that suit what is being trained."""
-        defaults: Document = {}
-        if self.document["network"] not in BUILT_IN:  # their code may not be safe to capture
-            defaults["cuda_graph"] = False
-        tuned = {"optimizer", "learning_rate", "hidden"} & self.document.keys()
-        if self._fixed_branches(inputs) and not tuned and not self._inherits_head:
-            defaults |= _HEAD_ONLY | {"weight_decay": _HEAD_DECAY[self.settings.head]}
-        return TrainSettings.pick(defaults | self.document)
+    def encodes_like(self, other: Method) -> bool:
+        if not isinstance(other, NetworkMethod) or self.config.start.pretrain:
+            return False
 
-    @property
-    def _inherits_head(self) -> bool:
-        """An inherited head keeps the scale of features that it was trained on."""
-        return self.transfer is not None and "head.balance.mean" in self.transfer.tensors
+        def facts(method: NetworkMethod) -> object:
+            config, model = method.config, method.config.model
+            if not (method.head_only and isinstance(model, BranchedConfig)):
+                return config.inputs, config.start.pretrain
+            branches = model.model_copy(update={"layers": None})
+            return config.inputs, branches, config.start, config.training.augmentation.mirror
 
-    def _fixed_branches(self, inputs: NetworkInputs) -> bool:
-        return isinstance(self.architecture, BranchedArchitecture) and (
-            "backbone" not in self.architecture.branches
-            or self._frozen_stages(len(inputs.rows)) is None
+        return facts(self) == facts(other)
+
+    def start(
+        self, inputs: NetworkInputs, fold: Fold, pretrained: Trained | None = None
+    ) -> Trainee:
+        """Return the fold's untrained network on the device, scaled to its training rows."""
+        config, training, target = self.config, self.config.training, self.task.target
+        held = None
+        if training.stopping.holdout:
+            fold, held = hold_out(fold, training.stopping.holdout, target)
+        torch.manual_seed(fold.seed)
+        backbone = getattr(config.model, "backbone_settings", None)
+        from_scratch = backbone is not None and not backbone.pretrained and not config.base_model
+        network = self.architecture(shared=self.head_only, redraw=from_scratch)
+        transfer = self._plan_transfer(pretrained, network, True) if pretrained else self.transfer
+        if transfer:
+            transfer.apply(network, skipped="branches." if self.head_only else None)
+        network.to(self.task.device)
+        freeze(network, config.start.freeze, self.classifier)
+        if isinstance(network, BranchedNetwork) and not (
+            transfer and "head.balance.mean" in transfer.tensors
+        ):
+            self._balance(network, inputs.sources, fold)
+        score_map = ScoreMap(target)
+        # A user's own loss compares the outputs with the labels as they are.
+        if target.link == "identity" and not (
+            training.own_steps or training.objective.loss == OWN_LOSS
+        ):
+            score_map.standardise(fold.labels)
+        views = {name: source.view for name, source in inputs.sources.items()}
+        step = TrainingStep(
+            network.get_submodule("head") if self.head_only else network, views, target, training
+        )
+        best = BestEpoch.of(training.stopping, target) if training.stopping.judges else None
+        device = self.task.device
+        return Trainee(
+            network, step.to(device), score_map.to(device), inputs.sources, fold, held, best
         )
 
-    def start(self, inputs: NetworkInputs, fold: Fold) -> nn.Module:
-        """Return the fold's untrained network on the device, scaled to its training rows."""
-        torch.manual_seed(fold.seed)
-        network = self.architecture(frozen=inputs.features is not None)
-        if self.transfer:
-            self.transfer.apply(network)
-        network.to(self.task.device)
-        stages = self._frozen_stages(len(inputs.rows))
-        if not isinstance(network, BranchedNetwork):
-            layers = [module for module in network.modules() if list(module.parameters(False))]
-            for layer in layers[:-1][:stages]:
-                layer.requires_grad_(False)
-            return network
-        for branch in network.branches.values():
-            if isinstance(branch, Backbone):
-                branch.freeze(stages)
-        if not self._inherits_head and (self._fixed_branches(inputs) or len(network.branches) > 1):
-            rows = fold.rows[:: -(-len(fold.rows) // _ROWS_FOR_BALANCE)]
-            if inputs.features is None:
-                features = run_in_batches(network.branches, inputs.rows, rows, self.task.device)
+    @torch.no_grad()
+    def _balance(self, network: BranchedNetwork, sources: Sources, fold: Fold) -> None:
+        if self.config.has_fixed_branches or len(network.branches) > 1:
+            rows, device = fold.rows[:: -(-len(fold.rows) // _ROWS_FOR_BALANCE)], self.task.device
+            if self.head_only:
+                features = torch.from_numpy(sources["features"].data[rows]).to(device)
             else:
-                features = as_tensor(inputs.features[rows], self.task.device).flatten(0, 1)
+                parts = []
+                for batch in scoring_batches(sources, rows, device):
+                    mirrored = {name: sources[name].view.mirror(one) for name, one in batch.items()}
+                    variants = (
+                        [batch, mirrored] if self.config.training.augmentation.mirror else [batch]
+                    )
+                    parts += [call_network(network.branches.eval(), one) for one in variants]
+                features = torch.cat(parts)
             network.head.balance.fit(features)
-        return network
 
-    def folds_at_once(self, inputs: NetworkInputs) -> int:
-        device = torch.device(self.task.device)
-        if self.settings.stack or device.type != "cuda" or self.settings.albumentations:
-            return self.settings.stack or 1
-        rows = np.zeros(self.settings.batch_size, int)
-        network = self.architecture(frozen=True)
-        if inputs.features is None:
-            batch = to_channels_first(as_tensor(inputs.rows[rows], device))
-        else:
-            batch = as_tensor(inputs.features[rows, 0], device)
-        return copies_that_fit(_trained_part(network, inputs), batch, device_memory(device))
+    def folds_at_once(self, inputs: NetworkInputs, example: Fold) -> int:
+        training, on_gpu = self.config.training, self.task.device != "cpu"
+        by_default = on_gpu and not training.augmentation.albumentations
+        if self.task.cluster.size > 1 or (training.execution.stack or 1 + by_default) == 1:
+            return 1
+        if gpu_share() not in self._at_once:  # a worker may have less of a GPU than its parent
+            self._at_once[gpu_share()] = copies_that_fit(self.start(inputs, example))
+        return self._at_once[gpu_share()]
 
     def fit(self, inputs: NetworkInputs, folds: Sequence[Fold]) -> list[Model]:
-        settings = self.settings_for(inputs)
-        source = RowSource(inputs.data, settings, torch.device(self.task.device))
-        at_once = self.folds_at_once(inputs) if len(folds) > 1 else 1
+        thresholds = self._thresholds(inputs, folds)
         models: list[Model] = []
-        for _, alike in groupby(folds, key=lambda fold: fold.epoch_size):
-            waiting = list(alike)
-            for at in range(0, len(waiting), at_once):
-                group = waiting[at : at + at_once]
-                networks = [self.start(inputs, fold) for fold in group]
-                trained = [_trained_part(network, inputs) for network in networks]
-                classes = len(self.task.classes)
-                history = train_folds(trained, group, source, settings, classes, self.flow)
-                models += [
-                    NetworkModel(network, self.task.device, inputs.features is not None, loss)
-                    for network, loss in zip(networks, history.tolist(), strict=True)
-                ]
+        for trainee, shift in zip(self._train(inputs, folds), thresholds, strict=True):
+            if shift is not None:
+                trainee.score_map.offset.copy_(torch.from_numpy(-shift))
+            details = trainee.finish()
+            models.append(
+                NetworkModel(
+                    self.config, trainee.network, trainee.score_map, self.head_only, details
+                )
+            )
         return models
 
+    def _train(self, inputs: NetworkInputs, folds: Sequence[Fold]) -> Iterator[Trainee]:
+        pretrained: dict[int, Trained] = {}
+        if self.config.start.pretrain:
+            assert self.pretraining and inputs.second
+            weights = self.pretraining.weights_for(folds, *inputs.second)
+            pretrained = dict(zip(map(id, folds), weights, strict=True))
+
+        def start(fold: Fold) -> Trainee:
+            return self.start(inputs, fold, pretrained.get(id(fold)))
+
+        if not self.config.training.own_steps:
+            at_once = self.folds_at_once(inputs, folds[0]) if len(folds) > 1 else 1
+            yield from train_in_groups(folds, start, self._journal, at_once, self.task.cluster)
+            return
+        from fer.training.own_training import train_own_module  # Lightning takes seconds to import
+
+        for trainee in map(start, folds):
+            train_own_module(trainee, self.task.cluster, self._journal(trainee))
+            yield trainee
+
+    def _journal(self, trainee: Trainee) -> Journal | None:
+        if (session := trainee.fold.session) is None:
+            return None
+        file = replace(session.describe(self.config), state=score_map_state(trainee.score_map))
+        return Journal(session, trainee, file, self.task.cluster)
+
+    def _thresholds(self, inputs: NetworkInputs, folds: Sequence[Fold]) -> list[np.ndarray | None]:
+        """Return, for each fold, the output at which each action unit is best called present."""
+        training = self.config.training
+        if training.objective.thresholds == "fixed":
+            return [None] * len(folds)
+        objective, fixed = (
+            training.objective.model_copy(update={"thresholds": "fixed"}),
+            copy.copy(self),
+        )
+        fixed.config = self.config.model_copy(
+            update={"training": training.model_copy(update={"objective": objective})}
+        )
+        margins = held_out_scores(fixed, inputs, folds, _FOLDS_FOR_THRESHOLDS, _margins)
+        return [
+            None if m is None else best_thresholds(f.labels, m)
+            for f, m in zip(folds, margins, strict=True)
+        ]
+
     def restore(self, state: State) -> Model:
-        network = self.architecture()
-        load_state(network, state)
-        return NetworkModel(network.to(self.task.device), self.task.device)
+        network, score_map = self.architecture(shared=True), ScoreMap(self.task.target)
+        load_state(network, {k: v for k, v in state.items() if not k.startswith(SCORE_MAP)})
+        load_state(
+            score_map,
+            {k.removeprefix(SCORE_MAP): v for k, v in state.items() if k.startswith(SCORE_MAP)},
+        )
+        device = self.task.device
+        return NetworkModel(self.config, network.to(device), score_map.to(device), self.head_only)
+
+    def size(self) -> Size:
+        network = self.architecture(shared=True).eval()
+        device = next(network.parameters(), torch.empty(0)).device
+        blank = {name: one.to(device) for name, one in blank_inputs(self.config.inputs, 1).items()}
+        # With gradients, torch's attention layers take the path whose arithmetic is counted.
+        with FlopCounterMode(display=False) as counter, torch.enable_grad():
+            call_network(network.to(device), blank)
+        return Size(
+            sum(weight.numel() for weight in network.parameters()), counter.get_total_flops() // 2
+        )
 
 
-def _trained_part(network: nn.Module, inputs: NetworkInputs) -> nn.Module:
-    return network if inputs.features is None else network.get_submodule("head")
+def _trained(name: str) -> Trained:
+    base = open_base(name)
+    if isinstance(base, ModelFile):
+        return Trained(name, base.state, base.info.classes)
+    log.warning(
+        "warning: %s doesn't record its training data, so test faces in it go unnoticed", name
+    )
+    return Trained(name, base, None)
+
+
+def _margins(model: NetworkModel, inputs: NetworkInputs, rows: np.ndarray) -> np.ndarray:
+    return model.outputs(inputs, rows).cpu().numpy()

@@ -1,66 +1,109 @@
-"""A trained network as a `Model`, and the inputs that it scores."""
+"""A trained network as a `Model`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fer.core.method import Details, Model, State
-from fer.features.base import as_tensor, to_channels_first
-from fer.methods.encoding import batch_rows
+from fer.core.method import Details, Model, SecondCorpus, State
+from fer.methods.architecture import blank_inputs
+from fer.methods.baseline import Tensors, relative_tensor
+from fer.methods.configs import NetworkConfig
+from fer.models.calling import call_network, find_classifier, scored_output
 from fer.models.state import state_of
+from fer.training.score_map import ScoreMap
+from fer.training.sources import Sources, scoring_batches
+
+SCORE_MAP = "fer_score_map."  # what its arrays' names start with, among the network's own
 
 
 @dataclass(frozen=True)
 class NetworkInputs:
-    """Prepared rows and, where only the head trains, (rows, plain and mirrored, width) features."""
+    """What the trained part of a network reads, in the main corpus and in one to pretrain on."""
 
-    rows: np.ndarray
-    features: np.ndarray | None = None
-
-    @property
-    def data(self) -> np.ndarray:
-        return self.rows if self.features is None else self.features
+    sources: Sources
+    second: tuple[SecondCorpus, "NetworkInputs"] | None = None
 
 
-@torch.no_grad()
-def run_in_batches(module: nn.Module, data: np.ndarray, rows: np.ndarray, device: str) -> Tensor:
-    module.eval()
-    size = batch_rows(data, device)
-    batches = (as_tensor(data[rows[at : at + size]], device) for at in range(0, len(rows), size))
-    return torch.cat([module(to_channels_first(batch)) for batch in batches])
-
-
-class _Scores(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return self.network(to_channels_first(rows)).softmax(-1)
+def score_map_state(score_map: ScoreMap) -> State:
+    return {SCORE_MAP + key: value for key, value in state_of(score_map).items()}
 
 
 class NetworkModel(Model):
-    """A trained network. A hinge head's margins become scores by softmax too."""
+    """A trained network. A hinge head's margins become scores as logits do.
+
+    Attributes:
+        head_only: Its inputs are the features of its fixed branches.
+    """
+
+    config: NetworkConfig
 
     def __init__(
-        self, network: nn.Module, device: str, frozen: bool = False, loss: Sequence[float] = ()
+        self,
+        config: NetworkConfig,
+        network: nn.Module,
+        score_map: ScoreMap,
+        head_only: bool,
+        details: Details | None = None,
     ) -> None:
-        self.network, self.device, self.frozen = network.eval(), device, frozen
-        self.details = Details(loss=list(loss))
+        self.config, self.network, self.score_map = config, network.eval(), score_map
+        self.head_only, self.details = head_only, details or Details()
+
+    @property
+    def device(self) -> torch.device:
+        return self.score_map.scale.device
 
     @torch.no_grad()
+    def outputs(self, inputs: NetworkInputs, rows: np.ndarray) -> Tensor:
+        part = self.network.get_submodule("head") if self.head_only else self.network
+        batches = scoring_batches(inputs.sources, np.asarray(rows), self.device)
+        return torch.cat([scored_output(call_network(part, batch)) for batch in batches])
+
     def scores(self, inputs: NetworkInputs, rows: np.ndarray) -> np.ndarray:
-        if self.frozen and inputs.features is not None:
-            outputs = self.network(as_tensor(inputs.features[rows, 0], self.device))
-        else:
-            outputs = run_in_batches(self.network, inputs.rows, np.asarray(rows), self.device)
-        return outputs.softmax(-1).cpu().numpy()
+        return self.score_map(self.outputs(inputs, rows)).cpu().numpy()
 
     def state(self) -> State:
-        return state_of(self.network)
+        return state_of(self.network) | score_map_state(self.score_map)
 
     def module(self) -> nn.Module:
-        return _Scores(self.network).eval()
+        return _NetworkModule(self).eval()
+
+
+class _NetworkModule(nn.Module):
+    """Prepared rows in; scores, and what the classifier layer read, out."""
+
+    def __init__(self, model: NetworkModel) -> None:
+        super().__init__()
+        self.network, self.score_map = model.network, model.score_map
+        self.inputs, self.head_only = model.config.inputs, model.head_only
+        blank = {name: one.to(model.device) for name, one in blank_inputs(self.inputs, 2).items()}
+        self.classifier = find_classifier(self.network, blank)
+
+    def _as_inputs(self, rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {
+            name: recipe.view.to_input(rows[name]) for name, recipe in self.inputs.views.items()
+        }
+
+    def _outputs(self, rows: Tensors, baseline: Tensors | None) -> Tensor:
+        relative = partial(relative_tensor, inputs=self.inputs, rows=rows, baseline=baseline)
+        if self.head_only:
+            branches, head = (self.network.get_submodule(name) for name in ("branches", "head"))
+            return head(relative(lambda views: call_network(branches, self._as_inputs(views))))
+        views = {n: relative(itemgetter(n), view=r.view) for n, r in self.inputs.views.items()}
+        return scored_output(call_network(self.network, self._as_inputs(views)))
+
+    def forward(self, rows: Tensors, baseline: Tensors | None = None) -> tuple[Tensor, Tensor]:
+        read: list[Tensor] = []
+
+        def keep(_: nn.Module, arguments: tuple[Any, ...]) -> None:
+            read.extend(arguments[:1])
+
+        with self.network.get_submodule(self.classifier or "").register_forward_pre_hook(keep):
+            outputs = self._outputs(rows, baseline)
+        embedding = read[-1] if self.classifier and read else outputs
+        return self.score_map(outputs), embedding.flatten(1)

@@ -1,8 +1,8 @@
 """A fitted features-and-classifier pair as one torch module, for export."""
 
-from collections.abc import Sequence
-from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from fer.classical.base import Classifier
-from fer.classical.layers import Affine, Distances, Layer, NumpyOnly, SideBySide
+from fer.classical.layers import Distances, Layer, NumpyOnly, SideBySide
 from fer.classical.learners import Learner
 from fer.classical.points import Metric
 from fer.core.errors import UserError
-from fer.features.base import to_channels_first
-from fer.training.augment import mirror
+from fer.methods.baseline import Tensors, relative_tensor
+from fer.methods.features import FeatureStep
 
 _CHI2_VALUES_AT_ONCE = 2**20
 
@@ -97,21 +97,23 @@ class ScoringHead(nn.Sequential):
 
 
 class PairModule(nn.Module):
-    """Prepared rows in, scores out."""
+    """Prepared rows in, scores and features out."""
 
-    def __init__(
-        self, features: nn.Module, classifier: Classifier, classes: int, both_views: bool
-    ) -> None:
+    def __init__(self, features: FeatureStep, fitted: Learner, mirror: bool) -> None:
         super().__init__()
-        self.features, self.both_views = features, both_views
-        layers = copy(classifier).restore(classifier.state()).layers()
-        to_all_classes = Affine.of(np.eye(classes)[classifier.classes_])
-        self.head = nn.Sequential(*_modules([*layers, to_all_classes], classifier))
+        self.features = nn.ModuleList(features.modules.values())
+        self.inputs, self.mirror, self.head = features.inputs, mirror, ScoringHead(fitted)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        inputs = to_channels_first(rows)
-        views = (
-            [inputs, mirror(inputs, flow=rows.is_floating_point())] if self.both_views else [inputs]
-        )
-        scores = [self.head(self.features(view).flatten(1)) for view in views]
-        return torch.stack(scores).mean(0)
+    def _features(self, mirrored: bool, rows: Mapping[str, Tensor]) -> Tensor:
+        parts = []
+        for (name, recipe), module in zip(self.inputs.views.items(), self.features, strict=True):
+            inputs = recipe.view.to_input(rows[name])
+            parts.append(module(recipe.view.mirror(inputs) if mirrored else inputs).flatten(1))
+        return torch.cat(parts, 1)
+
+    def forward(self, rows: Tensors, baseline: Tensors | None = None) -> tuple[Tensor, Tensor]:
+        features = [
+            relative_tensor(partial(self._features, mirrored), self.inputs, rows, baseline)
+            for mirrored in ((False, True) if self.mirror else (False,))
+        ]
+        return torch.stack([self.head(one) for one in features]).mean(0), features[0]

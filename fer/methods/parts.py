@@ -1,42 +1,62 @@
-"""Fixed transforms and backbones from a method's settings, for classifiers and networks alike."""
+"""Fixed transforms and backbones, for classifiers and networks alike."""
 
-from fer.core.method import Task
+from fer.core.cache import digest
 from fer.core.segments import WHOLE_FACE
-from fer.core.settings import Document, arguments_for, parameters_of
-from fer.core.views import FLOW, FRAME
+from fer.core.settings import Document, Settings, arguments_for, plain_defaults
+from fer.core.views import FRAME, View
 from fer.features.base import Feature
 from fer.features.catalog import FEATURES
 from fer.features.segments import Segmented
-from fer.models.backbone import ALEXNETS, Backbone, BackboneSettings
+from fer.methods.keys import Keys, keys_in
+from fer.models.backbone import ALEXNETS, BackboneSettings
+from fer.models.video import VIDEO_FRAMES, backbone_class
+from fer.models.weights import VIDEO_NETWORKS
 
 
-def backbone_keys(name: str) -> set[str]:
-    return set(BackboneSettings.model_fields) - (set() if name in ALEXNETS else {"layer"})
+class SegmentKeys(Settings):
+    """Where on the face a feature is taken.
+
+    Attributes:
+        segments: `face`, a set of segments such as `DOBO`, or one such as `mouth`.
+    """
+
+    segments: str = WHOLE_FACE
 
 
-def transform_keys(name: str) -> set[str]:
-    return set(parameters_of(FEATURES[name])) - {"view"} | {"segments"}
+def backbone_keys(name: str) -> Keys:
+    return keys_in(BackboneSettings, without=() if name in ALEXNETS else ("layer",))
 
 
-def build_transform(name: str, document: Document, flow: bool) -> tuple[Feature, Document]:
-    """Return a fixed transform on its segments, and the settings that decide its output."""
-    arguments = arguments_for(FEATURES[name], {**document, "view": FLOW if flow else FRAME})
-    segments = str(document.get("segments", WHOLE_FACE))
-    return on_segments(FEATURES[name](**arguments), segments), {
-        name: arguments | {"view": flow},
-        "on": segments,
-    }
+def backbone_defaults(name: str | None) -> Document:
+    """Return the preparation that suits a backbone."""
+    return {"frames": VIDEO_FRAMES} if name in VIDEO_NETWORKS else {}
+
+
+def transform_keys(name: str) -> Keys:
+    return keys_in(FEATURES[name], SegmentKeys, without=("view",))
+
+
+def transform_arguments(name: str, document: Document) -> Document:
+    """Return all of a fixed transform's arguments."""
+    return arguments_for(FEATURES[name], plain_defaults(FEATURES[name]) | document)
+
+
+def build_transform(
+    name: str, arguments: Document, segments: str, view: View
+) -> tuple[Feature, str]:
+    """Return a fixed transform on its segments, and a key of all that decides its output."""
+    view = FRAME if view.is_image else view
+    checked = arguments_for(FEATURES[name], arguments | {"view": view})
+    key = digest(name, checked | {"view": view.is_image}, segments)
+    return on_segments(FEATURES[name](**checked), segments), key
 
 
 def build_backbone(
-    name: str, document: Document, task: Task, flow: bool
-) -> tuple[Feature, Document]:
-    """Return a backbone, and the settings that with its weights decide its output."""
-    settings = BackboneSettings.pick(document)
-    backbone = Backbone(
-        name, settings, FLOW if flow else FRAME, load=not task.restoring and "from" not in document
-    )
-    return backbone, {name: settings.model_dump(exclude={"weights"})}
+    name: str, settings: BackboneSettings, view: View, load: bool
+) -> tuple[Feature, str]:
+    """Return a backbone, and a key of all that decides its output besides its weights."""
+    backbone = backbone_class(name)(name, settings, view, load)
+    return backbone, digest(name, settings.model_dump(exclude={"weights"}))
 
 
 def on_segments(feature: Feature, segments: str) -> Feature:

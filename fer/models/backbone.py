@@ -1,6 +1,6 @@
 """AlexNet or any timm network, with its own resizing and normalisation."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from pydantic import Field
@@ -9,10 +9,10 @@ from torch.nn.functional import interpolate, layer_norm
 
 from fer.core.errors import UserError, unknown
 from fer.core.settings import Settings
-from fer.core.views import FLOW_VIEWS, IMAGE_VIEWS, View
+from fer.core.views import FLOW_VIEWS, IMAGE_VIEWS, View, ViewName
 from fer.features.base import Feature
 from fer.models.alexnet import AlexNet
-from fer.models.weights import load_weights
+from fer.models.weights import VIDEO_NETWORKS, load_weights
 
 ALEXNETS = ("alexnet", "alexnet2012")
 _SMALLEST_FOR_ALEXNET = 63
@@ -27,7 +27,7 @@ class BackboneSettings(Settings):
     """How a backbone sees a face.
 
     Attributes:
-        weights: `imagenet`, `none` or a file.
+        weights: `imagenet` for the published ones (Kinetics for a video network), `none` or a file.
         layer: The AlexNet stage whose output is used.
         resolution: The side of the backbone's input; by default, what it was pretrained on.
         grey, shrink_to: Remove colour, and shrink to this side first, for a backbone that was
@@ -68,7 +68,7 @@ def is_timm_model(name: str) -> bool:
 class Backbone(Feature):
     """Images or flow to an embedding: AlexNet's maps row by row, or timm's pooled vector."""
 
-    views = (*IMAGE_VIEWS, *FLOW_VIEWS)
+    views: ClassVar[tuple[ViewName, ...]] = (*IMAGE_VIEWS, *FLOW_VIEWS)
     exact = False
     mean: Tensor
     std: Tensor
@@ -80,18 +80,7 @@ class Backbone(Feature):
             settings.shrink_to,
             settings.standardise and view.is_image,
         )
-        self.body: nn.Module
-        config: dict[str, Any]
-        if name in ALEXNETS:
-            self.body = AlexNet(settings.layer, original=name == "alexnet2012")
-            config = _ALEXNET_CONFIG
-        else:
-            import timm
-
-            if not is_timm_model(name):
-                raise unknown("backbone", name, [*ALEXNETS, *_similar_timm_models(name)])
-            self.body = timm.create_model(name, pretrained=False, num_classes=0)
-            config = vars(self.body)["pretrained_cfg"]
+        self.body, config = self._untrained(name, settings)
         usual = config["input_size"][-1]
         self.side = int(settings.resolution or usual)
         if name in ALEXNETS and self.side < _SMALLEST_FOR_ALEXNET:
@@ -100,11 +89,26 @@ class Backbone(Feature):
             raise UserError(f"{name} works only at a resolution of {usual}")
         if load and settings.pretrained:
             load_weights(self.body, name, str(settings.weights))
-        self.body.to(memory_format=torch.channels_last)  # faster on CPUs and tensor cores alike
+        if "sequence" not in self.views:
+            self.body.to(memory_format=torch.channels_last)  # faster on CPUs and tensor cores alike
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(config["std"]).view(3, 1, 1))
 
-    def forward(self, images: Tensor) -> Tensor:
+    @staticmethod
+    def _untrained(name: str, settings: BackboneSettings) -> tuple[nn.Module, dict[str, Any]]:
+        """Return the network without its classifier, and how its inputs were prepared."""
+        if name in ALEXNETS:
+            return AlexNet(settings.layer, original=name == "alexnet2012"), _ALEXNET_CONFIG
+        import timm
+
+        if not is_timm_model(name):
+            raise unknown(
+                "backbone", name, [*ALEXNETS, *VIDEO_NETWORKS, *_similar_timm_models(name)]
+            )
+        body = timm.create_model(name, pretrained=False, num_classes=0)
+        return body, vars(body)["pretrained_cfg"]
+
+    def _normalised(self, images: Tensor) -> Tensor:
         if self.grey:
             red, green, blue = images.split(1, dim=1)
             images = 0.299 * red + 0.587 * green + 0.114 * blue
@@ -115,7 +119,10 @@ class Backbone(Feature):
             images = layer_norm(images, images.shape[1:]).expand(-1, 3, -1, -1)
         elif self.view.is_image:  # flow is already centred, with a spread near 1
             images = (images - self.mean) / self.std
-        out = self.body(images)
+        return images
+
+    def forward(self, images: Tensor) -> Tensor:
+        out = self.body(self._normalised(images))
         return out.permute(0, 2, 3, 1).flatten(2) if out.ndim == 4 else out[:, None]
 
     def stages(self) -> list[list[nn.Parameter]]:

@@ -14,6 +14,17 @@ from torch import Tensor, nn
 from fer.core.errors import UserError
 
 _ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
+VIDEO_NETWORKS = (
+    "r3d_18",
+    "mc3_18",
+    "r2plus1d_18",
+    "s3d",
+    "mvit_v1_b",
+    "mvit_v2_s",
+    "swin3d_t",
+    "swin3d_s",
+    "swin3d_b",
+)
 _OR_FROM_SCRATCH = "To train a network from scratch, pass --set weights=none."
 
 
@@ -33,27 +44,32 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 
 
 @cache
-def imagenet_weights(backbone: str) -> dict[str, Tensor]:
+def published_weights(backbone: str) -> dict[str, Tensor]:
     """Download, once, the weights that torchvision or timm publishes for a backbone."""
     if backbone == "alexnet2012":
         raise UserError(
             "there are no published weights for the 2012 AlexNet in this form",
             f"Pass --set weights=FILE. {_OR_FROM_SCRATCH}",
         )
+    # torchvision's own address and cache, without the second that importing it takes.
+    url = _ALEXNET_URL if backbone == "alexnet" else None
+    if backbone in VIDEO_NETWORKS:
+        from torchvision.models import get_model_weights
+
+        url = get_model_weights(backbone)["DEFAULT"].url
     try:
-        if backbone == "alexnet":
-            # torchvision's own address and cache, without the second that importing it takes.
+        if url:
             with redirect_stdout(sys.stderr):  # torch announces a download among the results
                 return torch.hub.load_state_dict_from_url(
-                    _ALEXNET_URL, map_location="cpu", check_hash=True, weights_only=True
+                    url, map_location="cpu", check_hash=True, weights_only=True
                 )
         import timm
 
         return timm.create_model(backbone, pretrained=True, num_classes=0).state_dict()
     except Exception as error:  # each download client has errors of its own
-        source = _ALEXNET_URL if backbone == "alexnet" else f"huggingface.co/timm ({backbone})"
+        source = url or f"huggingface.co/timm ({backbone})"
         raise UserError(
-            f"can't get the ImageNet weights of {backbone}: {str(error).splitlines()[0]}",
+            f"can't get the published weights of {backbone}: {str(error).splitlines()[0]}",
             f"Download them from {source} on a machine that can, and pass --set weights=FILE.",
             _OR_FROM_SCRATCH,
         ) from None
@@ -61,7 +77,7 @@ def imagenet_weights(backbone: str) -> dict[str, Tensor]:
 
 def load_weights(body: nn.Module, backbone: str, weights: str) -> None:
     """Fill every tensor of `body`. The source may hold more, such as a classifier."""
-    source = imagenet_weights(backbone) if weights == "imagenet" else read_weights(Path(weights))
+    source = published_weights(backbone) if weights == "imagenet" else read_weights(Path(weights))
     source = source.get("state_dict", source) if isinstance(source, dict) else {}  # type: ignore[assignment]
     wanted = {k: v for k, v in body.state_dict().items() if not k.endswith("num_batches_tracked")}
     if wrong := [k for k, v in wanted.items() if getattr(source.get(k), "shape", None) != v.shape]:

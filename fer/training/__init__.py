@@ -1,1 +1,1 @@
-"""Lightning modules and datamodules, augmentation, and the fast fold trainer."""
+"""Training networks: batches, augmentation, the training step, and the trainer of many folds."""

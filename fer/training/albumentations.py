@@ -10,7 +10,7 @@ from fer.core.settings import parameters_of
 
 
 class Albumentations:
-    """Changes a batch of uint8 images on the CPU, the same way for the same seed."""
+    """Changes uint8 images or sequences on the CPU, each in the same way for the same seed."""
 
     def __init__(self, transforms: list[dict[str, dict[str, Any] | None]]) -> None:
         os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # or importing it goes online
@@ -42,7 +42,9 @@ class Albumentations:
 
         self.pipeline = albumentations.Compose(build(transforms))
 
-    def __call__(self, images: np.ndarray, seed: int) -> np.ndarray:
-        self.pipeline.set_random_seed(seed)
-        key = "images" if images.ndim == 5 else "image"
-        return np.stack([self.pipeline(**{key: image})[key] for image in images])
+    def __call__(self, images: np.ndarray, seeds: list[int]) -> np.ndarray:
+        key, changed = "images" if images.ndim == 5 else "image", []
+        for image, seed in zip(images, seeds, strict=True):
+            self.pipeline.set_random_seed(seed)
+            changed.append(self.pipeline(**{key: image})[key])
+        return np.stack(changed)

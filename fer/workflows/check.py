@@ -11,7 +11,7 @@ from fer.core.recipe import Recipe
 from fer.core.samples import Input, Problem, Samples
 from fer.datasets.catalog import SPOTTING, choose_protocol, read, read_long_videos
 from fer.evaluation.duplicates import find_duplicates, same_image_groups
-from fer.methods.recipes import RECIPE_KEYS
+from fer.methods.inputs import RECIPE_KEYS
 from fer.prepare.corpus import prepare_corpus
 
 

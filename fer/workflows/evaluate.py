@@ -1,5 +1,6 @@
 """`fer evaluate`: compare methods on held-out subjects, or score a finished model."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,11 +8,12 @@ from fer.core.errors import UserError
 from fer.core.files import write_text
 from fer.core.progress import log
 from fer.core.run import Run
-from fer.core.samples import Samples
+from fer.core.samples import Input, Samples
 from fer.datasets.catalog import SPOTTING, choose_protocol
+from fer.evaluation.pool import WorkerPool
 from fer.evaluation.splits import Scheme
 from fer.prepare.sources import source_digests
-from fer.workflows.experiment import Experiment
+from fer.workflows.experiment import Experiment, MethodLike
 from fer.workflows.keys import experiment_key, samples_key
 from fer.workflows.run_folder import RunFolder, default_folder, safe_name
 
@@ -19,28 +21,84 @@ from fer.workflows.run_folder import RunFolder, default_folder, safe_name
 def evaluate(
     dataset: str | None = None,
     *roots: Path | str,
+    methods: Sequence[MethodLike] | Mapping[str, MethodLike] | None = None,
+    method: MethodLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    protocol: str | None = None,
+    input: Input | None = None,
+    target: str | Sequence[str] | None = None,
+    subject: str | None = None,
+    split: str | Sequence[str] | None = None,
+    seeds: int | Sequence[int] | None = None,
+    seed: int | None = None,
+    start_from: Path | str | None = None,
+    model: Path | str | None = None,
+    restrict: bool | None = None,
+    against: str | None = None,
+    explain: bool | None = None,
+    skip_unusable: bool | None = None,
+    logger: Any = None,
+    keep_weights: bool | None = None,
+    allow_training_data: bool | None = None,
+    device: str | None = None,
     config: Path | str | None = None,
     out: Path | str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     backend: Literal["local", "ray"] = "local",
     shard: tuple[int, int] = (0, 1),
-    **options: Any,
-) -> Any:
-    """Run an experiment, or finish or reopen it, and write its folder.
+) -> Run:
+    """Compare methods on held-out subjects, and write the run's folder.
+
+    The same call carries on after a kill, and reopens a finished run. An argument that is None
+    takes its value from `config`, or else its default.
 
     Args:
-        options: Those of `Experiment`, such as `methods`, `seeds`, `split`, `protocol`, `input`,
-            `device`, `settings`, `start_from` and `model`. They override `config`.
-        workers, backend, shard: Where the folds run, which doesn't change the results.
+        dataset: A reader, such as `casme2` or `table`.
+        roots: The corpus's folders, or a table.
+        methods: Presets, `FEATURES+CLASSIFIER`, YAML files, dicts of keys, networks or estimators;
+            as a mapping, by the name to show. The default is the recommended method.
+        method: A single one of those.
+        settings: Keys for every method that has them, or `METHOD.KEY` for one, as `--set` takes.
+        protocol: Which samples and classes. The default is the dataset's first.
+        input: `photos` (find the face), `faces` (already cropped) or `flow` (ready maps).
+        target: `label`, `action-units`, or the names of numeric columns.
+        subject: The header of a table's subject column, or `none` if it has none.
+        split: Such as `loso`, `kfold:5` or `official`. A list makes a run for each.
+        seeds: How many seeds to run, or the seeds themselves.
+        seed: The first seed; 0 by default.
+        start_from: A model, a checkpoint or a state dict that every fold starts from.
+        model: A finished model to score. Nothing is trained.
+        restrict: Let that model choose only among the corpus's classes.
+        against: The one method that is planned to be tested against each of the others.
+        explain: Add the accuracy with each face segment hidden, and Grad-CAM.
+        skip_unusable: Leave out samples that are damaged or show no face, and say so in each table.
+        logger: `csv`, `tensorboard`, `mlflow`, `wandb`, a class path or a Lightning logger, which
+            receives each fold's training.
+        keep_weights: Write each fold's model under `weights/`.
+        allow_training_data: Do so even for a classifier that stores its training features.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        config: An experiment's YAML file, or the name of a shipped one.
+        out: The run's folder; by default one under `runs/`.
+        overwrite: Replace the results that the folder holds.
+        workers: Local processes; by default one for each core or GPU.
+        backend: `ray` runs the folds on a Ray cluster.
+        shard: `(i, n)` does only the i-th of n parts of the work.
 
     Returns:
-        The `Run`; a list of them for a list of splits; the scores of the `spotting` protocol; or
-        None from a shard that finishes while others still work.
+        The run. For a list of splits, its `parts` are the runs of each.
+
+    Raises:
+        UserError: A file or a setting is wrong. The message names the cause and the remedy.
     """
-    experiment = Experiment.gather(config, {"dataset": dataset, "roots": roots, **options})
+    flags = dict(locals())
+    for name in ("config", "out", "overwrite", "workers", "backend", "shard"):
+        del flags[name]
+    if method is not None and methods is not None:
+        raise UserError("pass either method or methods")
+    experiment = Experiment.gather(config, flags)
     folder = None if out is None else Path(out)
-    if choose_protocol(experiment.dataset, experiment.protocol) == SPOTTING:
+    if choose_protocol(experiment.dataset, experiment.protocol, experiment.target) == SPOTTING:
         if experiment.model or experiment.explain or shard[1] > 1 or backend != "local":
             raise UserError("spotting takes no --model, --explain, --shard or --backend")
         return _spotting(experiment, folder, overwrite)
@@ -49,8 +107,7 @@ def evaluate(
             "with --overwrite, shards would erase each other's work", "Use a new --out."
         )
     samples = experiment.read_samples()
-    sources = source_digests(samples)
-    place = {"workers": workers, "backend": backend, "shard": shard}
+    sources, place = source_digests(samples), WorkerPool(backend, workers, shard)
     if not isinstance(experiment.split, list):
         return _one_run(experiment, samples, sources, folder, overwrite, place)
 
@@ -61,14 +118,16 @@ def evaluate(
     folder = folder or default_folder(samples.name, list(experiment.documents(samples.kind)), key)
     with RunFolder(folder, key).claim(overwrite):
         runs = []
-        for split in schemes:
-            part, inner = experiment.model_copy(update={"split": split}), folder / safe_name(split)
+        for scheme in schemes:
+            part, inner = (
+                experiment.model_copy(update={"split": scheme}),
+                folder / safe_name(scheme),
+            )
             runs.append(_one_run(part, samples, sources, inner, overwrite, place))
-        if None in runs:
-            return None
-        write_text(folder / "config.yaml", experiment.as_yaml(samples.kind))
-        write_report([run for run in runs if run], folder / "report.html")
-    return runs
+        if all(run.finished for run in runs):
+            write_text(folder / "config.yaml", experiment.as_yaml(samples.kind))
+            write_report(runs, folder / "report.html")
+    return Run.of_splits(folder, runs)
 
 
 def _one_run(
@@ -77,8 +136,8 @@ def _one_run(
     sources: list[str],
     out: Path | None,
     overwrite: bool,
-    place: dict[str, Any],
-) -> Run | None:
+    place: WorkerPool,
+) -> Run:
     contents = samples_key(samples, sources)
     key = experiment_key(experiment, samples, contents)
     names = (
@@ -95,7 +154,7 @@ def _one_run(
     comparison = Comparison(experiment, samples, sources)
     with folder.claim(overwrite):
         write_text(folder.path / "config.yaml", experiment.as_yaml(samples.kind))
-        return comparison.run(folder, contents, **place)
+        return comparison.run(folder, contents, place)
 
 
 def _spotting(experiment: Experiment, out: Path | None, overwrite: bool) -> Any:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import yaml
 from pydantic import Field
 
+from fer.core.config import CorpusConfig
 from fer.core.errors import UserError, unknown
 from fer.core.files import bundled
 from fer.core.samples import Input, Kind, Samples
@@ -14,6 +15,8 @@ from fer.core.settings import Document, Settings, read_document
 from fer.datasets.catalog import read
 from fer.methods.documents import documents_of, located_method, plain, with_absolute_files
 
+# A name, a YAML file, a dict of keys, a network (or its class or factory), or an estimator.
+MethodLike = str | Path | Mapping[str, Any] | object
 Seed = Annotated[int, Field(ge=0)]
 _SPELLINGS = {"method": "methods", "root": "roots", "settings": "set", "start_from": "from"}
 
@@ -22,11 +25,15 @@ class Experiment(Settings):
     """Everything that decides a result.
 
     Attributes:
+        target, action_units, subject: As `datasets.catalog.read` takes them.
         split: A list makes a run for each, shown side by side.
         methods: Names, YAML files, dicts of settings, networks or estimators.
         seeds: A count, or the seeds themselves.
         set: Settings for the methods, as `KEY` or `METHOD.KEY`. `from` names a model to start from.
         model: A finished model to score. With `restrict` it chooses among the corpus's classes.
+        against: The method that is planned to be tested against each of the others.
+        keep_weights: Whether `evaluate` writes each fold's model.
+        logger: A Lightning logger, or its name or class path.
         validation: For `train`, the share of subjects held out to report on; 0 trains on all.
         allow_training_data: Lets `train` write a model that holds training features.
     """
@@ -35,7 +42,10 @@ class Experiment(Settings):
     roots: list[Path] = Field(min_length=1)
     protocol: str | None = None
     input: Input | None = None
-    split: str | list[str] | None = None
+    target: str | None = None
+    action_units: list[int] | None = None
+    subject: str | None = None
+    split: str | Annotated[list[str], Field(min_length=1)] | None = None
     methods: list[Any] = Field(default_factory=list)
     set: dict[str, Any] = Field(default_factory=dict)
     device: str = "auto"
@@ -45,6 +55,8 @@ class Experiment(Settings):
     model: str | None = None
     restrict: bool = False
     explain: bool = False
+    against: str | None = None
+    keep_weights: bool = False
 
     seed: Seed = 0
     validation: float = Field(default=0.1, ge=0, lt=1)
@@ -52,7 +64,7 @@ class Experiment(Settings):
     allow_training_data: bool = False
     devices: int = Field(default=1, ge=1)
     nodes: int = Field(default=1, ge=1)
-    logger: Literal["csv", "tensorboard"] = "csv"
+    logger: Any = None
 
     @classmethod
     def gather(cls, config: Path | str | None, flags: Mapping[str, Any]) -> "Experiment":
@@ -84,7 +96,21 @@ class Experiment(Settings):
         return list(dict.fromkeys(self.seeds))
 
     def read_samples(self) -> Samples:
-        return read(self.dataset, self.roots, self.protocol, self.input)
+        keys = self.model_dump(include={"target", "action_units", "subject"})
+        return read(self.dataset, self.roots, self.protocol, self.input, **keys)
+
+    def read_second(self, corpus: CorpusConfig) -> Samples:
+        """Read a corpus to pretrain on. Unless it says otherwise, it is read as the main one is."""
+        is_own = corpus.dataset in ("table", "folder")
+        return read(
+            corpus.dataset,
+            corpus.roots,
+            corpus.protocol,
+            corpus.input or (self.input if is_own else None),
+            target=corpus.target or self.target,
+            action_units=None if corpus.target else self.action_units,
+            subject=corpus.subject,
+        )
 
     def documents(self, kind: Kind) -> dict[str, Document]:
         """Return the chosen methods, or else the default one, before `set` is applied."""
@@ -93,7 +119,8 @@ class Experiment(Settings):
 
     def as_yaml(self, kind: Kind) -> str:
         """Return a file that repeats the experiment. Methods from files are written into it."""
-        values = self.model_dump(exclude_defaults=True, exclude={"methods", "set"})
+        values = self.model_dump(exclude_defaults=True, exclude={"methods", "set", "logger"})
+        values |= {"logger": self.logger} if isinstance(self.logger, str | type) else {}
         methods: list[Any] = []
         for method in self.methods:
             if isinstance(method, str) and not method.lower().endswith((".yaml", ".yml")):
@@ -140,6 +167,8 @@ def _normalised(given: Mapping[str, Any], folder: Path) -> Document:
     for key in ("dataset", "protocol", "input"):
         if values.get(key) is not None:
             values[key] = str(values[key]).strip().lower()
+    if isinstance(values.get("target"), list | tuple):
+        values["target"] = ",".join(map(str, values["target"]))
     if roots := _as_list(values.pop("roots", None) or []):
         values["roots"] = [folder / Path(str(root)).expanduser() for root in roots]
     if methods := _listed_methods(values.pop("methods", None), folder):

@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args
 
 import numpy as np
-from torch import nn
 
 from fer.core.errors import UserError, unknown
 from fer.core.files import refuse_existing, replacing
@@ -22,16 +21,6 @@ from fer.methods.stored import StoredModel
 Precision = Literal["float32", "float16", "int8"]
 _MOST_UNCHECKED_CHANGE = 0.05  # in a score, on made-up inputs
 _NOTICEABLY_SLOWER = 1.1
-
-
-class _OneInput(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, rows: Any, baseline: Any) -> Any:
-        scores = self.model(*rows.values())
-        return scores, scores
 
 
 def export(
@@ -64,7 +53,7 @@ def export(
     refuse_existing(out, overwrite)
     stored = StoredModel.open(model, method=method)
     stored.model.require_shareable(str(model), allow_training_data)
-    info, module, samples = stored.info, _OneInput(stored.model.module()), None
+    info, module, samples = stored.info, stored.module(), None
     if check:
         dataset, roots = str(check[0]), [Path(root) for root in check[1:]]
         samples = CheckSet.read(info, dataset, roots, protocol, input, precision == "int8")

@@ -1,14 +1,24 @@
 """`fer list`: every name that the commands take."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from fer.classical.catalog import CLASSIFIERS
-from fer.core.modelfile import ModelFile, find_model, shipped_models
+from fer.core.method import Task
+from fer.core.modelfile import DEFAULT_MODEL, ModelFile, find_model, shipped_models
+from fer.core.settings import flattened
+from fer.core.targets import Classes
 from fer.datasets.catalog import DATASETS
 from fer.evaluation.splits import SPLITS
 from fer.features.catalog import FEATURES
-from fer.methods.catalog import keys_of
-from fer.methods.documents import documents_of, presets
+from fer.methods.catalog import keys_of, resolve
+from fer.methods.configs import stored_form
+from fer.methods.documents import documents_of, plain, presets
+from fer.methods.network_keys import INHERITED
+from fer.models.weights import VIDEO_NETWORKS
 from fer.workflows.experiment import shipped_configs
 
 
@@ -34,6 +44,7 @@ def listing() -> dict[str, dict[str, str]]:
             **{name: _first_line(feature) for name, feature in FEATURES.items()},
             "alexnet": "ImageNet AlexNet at any of its five layers.",
             "resnet18, ...": "Any timm backbone.",
+            "r3d_18, ...": "torchvision's video networks: " + ", ".join(VIDEO_NETWORKS) + ".",
             "embedding": "The network given with --from. A model's name or file works here too.",
         },
         "Classifiers": {name: _first_line(classifier) for name, classifier in CLASSIFIERS.items()},
@@ -42,7 +53,26 @@ def listing() -> dict[str, dict[str, str]]:
     }
 
 
-def method_keys(method: str) -> list[str]:
-    """Return the `--set` keys of a method."""
-    documents = documents_of([method], "still", Path()).values()
-    return sorted(set().union(*map(keys_of, documents)), key=str.lower)
+@dataclass(frozen=True)
+class KeyHelp:
+    """A `--set` key of a method, with the value that the method gives it."""
+
+    name: str
+    default: str
+    meaning: str
+
+
+def method_keys(method: str) -> list[KeyHelp]:
+    """Return the keys of a method, with their defaults for classes on a small corpus of clips."""
+    (name, document), *_ = documents_of([method], "still", Path()).items()
+    if document.get("network") == INHERITED:
+        document = {"from": DEFAULT_MODEL} | document  # the other keys depend on the model
+    keys, task = keys_of(document), Task("clip", "photos", Classes(names=("a", "b")))
+    used = flattened(stored_form(resolve(name, document, task)))
+    # What these resolve to depends on the corpus and the device.
+    used = {k: v for k, v in used.items() if k not in ("freeze", "precision", "views")} | document
+
+    def shown(value: Any) -> str:
+        return yaml.safe_dump([plain(value)], default_flow_style=True, width=1000).strip()[1:-1]
+
+    return [KeyHelp(k, shown(used.get(k, key.default)), key.meaning) for k, key in keys.items()]

@@ -13,6 +13,7 @@ from fer.core.leases import Lease, in_use
 from fer.methods.fingerprint import file_digest
 
 _RESULTS = ("predictions.csv", "metrics.json", "run.json", "occlusion.csv", "attention.json")
+_OWN_FOLDERS = "folders.json"
 _OUTPUTS = (
     *_RESULTS,
     "config.yaml",
@@ -74,9 +75,23 @@ class RunFolder:
                 for name in _OUTPUTS:
                     (self.path / name).unlink(missing_ok=True)
                 for old in self._owners():
+                    for name in read_checked(old / _OWN_FOLDERS) or ():
+                        shutil.rmtree(self.path / Path(name).name, ignore_errors=True)
                     shutil.rmtree(old)
             (self._folds / self.key).mkdir(exist_ok=True)
             return Lease(self._folds)
+
+    def own_folder(self, name: str) -> Path:
+        """Return a folder for this run's logs or weights, which `--overwrite` removes with it."""
+        record, folder = self._folds / self.key / _OWN_FOLDERS, self.path / name
+        with self.lock():
+            if name not in (names := read_checked(record) or []):
+                if folder.exists():
+                    raise UserError(
+                        f"{folder} isn't this run's", "Move it, or choose another --out."
+                    )
+                write_checked(record, [*names, name])
+        return folder
 
     def store(self, method: str, device: str) -> Path:
         """Return where a method's folds go. Each kind of device has its own."""

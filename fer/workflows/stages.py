@@ -17,7 +17,6 @@ from fer.core.progress import log
 from fer.core.recipe import Recipe
 from fer.core.samples import Sample
 from fer.core.views import FRAME, ViewName
-from fer.features.base import as_tensor, to_channels_first
 from fer.features.pictures import PICTURE_KEYS, Panel, mosaic, transform_panels
 from fer.models.backbone import Backbone, BackboneSettings
 from fer.prepare.corpus import prepare_sample
@@ -73,7 +72,7 @@ def stages(
             Panel("Optical flow, onset to apex", crop, arrows=flow[..., :2]),
             Panel("Optical strain", flow[..., 2], "magma"),
         ]
-    face = to_channels_first(as_tensor(crop[None]))
+    face = FRAME.to_input(torch.tensor(crop[None]))
     _draw([*panels, *transform_panels(face, settings), _conv1(face, settings)], out)
     return out
 

@@ -46,17 +46,18 @@ class Corpus:
 
 def _london(bench: Bench) -> Corpus:
     from fer.core.arrays import Arrays
-    from fer.core.method import Task
+    from fer.core.method import Prepared, Task
     from fer.datasets.catalog import read
-    from fer.methods.features import FeatureStep
+    from fer.methods.features import FeatureStep, resolve_features
     from fer.prepare.stills import prepare_still
 
     samples = read("table", [bench.data / "london" / "samples.csv"])
     weights = str(bench.data / "weights" / "alexnet_conv1-5.safetensors")
-    task = Task(samples.kind, samples.input, samples.classes)
-    step = FeatureStep({"features": "alexnet", "weights": weights}, task)
-    faces = np.stack([prepare_still(sample, step.recipe) for sample in samples])
-    rows = step.encode({step.recipe: Arrays(faces, step.recipe)}).reshape(len(faces), -1)
+    task = Task.of(samples)
+    inputs, config = resolve_features({"features": "alexnet", "weights": weights}, task, False)
+    step, recipe = FeatureStep(inputs, config, task), inputs.first
+    faces = np.stack([prepare_still(sample, recipe) for sample in samples])
+    rows = step.encode(Prepared({recipe: Arrays(faces, recipe)})).reshape(len(faces), -1)
     everyone = len(set(samples.people))
     return Corpus("london, AlexNet pool5", rows, samples.labels, samples.people, (everyone, 12))
 

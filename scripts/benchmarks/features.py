@@ -42,7 +42,14 @@ def _in_threads(
 
 
 def _ours(feature: Feature, rows: np.ndarray, device: str) -> np.ndarray:
-    return encode_rows(feature, {}, Arrays(rows, Recipe.parse({})), device)
+    return np.asarray(
+        encode_rows(
+            feature,
+            "",
+            Arrays(rows, Recipe.parse({"clip": "flow"} if rows.dtype != np.uint8 else {})),
+            device,
+        )
+    )
 
 
 def _same(ours: np.ndarray, theirs: list[np.ndarray]) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from benchmarks.harness import Bench, Comparison
 from fer.core.run import FoldInfo, MethodInfo, Run, RunInfo
+from fer.core.targets import Classes
 from fer.evaluation.metrics import summarise
 
 SEEDS, SUBJECTS, CLASSES = 5, 67, 8
@@ -55,7 +56,7 @@ def random_run(folder: Path, methods: int, samples: int) -> Run:
         input="faces",
         shares_subjects=False,
         synthetic=True,
-        classes=classes,
+        target=Classes(names=tuple(classes)),
         samples=samples,
         subjects=SUBJECTS,
         samples_key="random",
@@ -69,7 +70,7 @@ def random_run(folder: Path, methods: int, samples: int) -> Run:
         ),
         problems=[],
     )
-    return Run(folder, info, predictions, summarise(predictions, classes))
+    return Run(folder, info, predictions, summarise(predictions, info.target))
 
 
 def large_report(bench: Bench) -> Comparison:

@@ -18,8 +18,12 @@ from fer.core.settings import read_document
 from fer.datasets.catalog import read
 from fer.methods.documents import presets
 from fer.prepare.flow import read_flow_map
-from fer.training.objective import rate_factor
-from fer.training.settings import TrainSettings
+from fer.training.optimisers import rate_factor
+from fer.training.settings import Augmentation, Budget, Optimisation
+
+
+class TrainSettings(Budget, Augmentation, Optimisation):
+    """The keys of the preset, for the usual script."""
 
 
 class UsualSTSTNet(nn.Module):

@@ -6,7 +6,11 @@ import pytest
 from fer import UserError
 from fer.core.settings import parse_yaml, read_document
 from fer.core.spreadsheets import read_csv, write_csv
-from fer.training.settings import TrainSettings
+from fer.training.settings import Budget, Objective, Optimisation
+
+
+class TrainSettings(Budget, Objective, Optimisation):
+    pass
 
 
 def test_an_exponent_is_a_number():

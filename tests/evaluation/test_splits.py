@@ -87,7 +87,7 @@ def test_pooled_scores_equal_scikit_learns():
     random = np.random.default_rng(0)
     columns = {key: random.choice(list("abc"), 90) for key in ("label", "predicted", "dataset")}
     table = pd.DataFrame(columns).assign(method="m", seed=0)
-    found = summarise(table, list("abc"))["m"]
+    found = summarise(table, Classes(names=tuple("abc")))["m"]
     for scores, rows in [(found, table), (found["per_dataset"]["b"], table[table.dataset == "b"])]:
         pair = rows["label"], rows["predicted"]
         assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(*pair))

@@ -6,8 +6,7 @@ import torch
 from fer.core.errors import UserError
 from fer.core.segments import SEGMENT_SETS, SEGMENTS
 from fer.core.settings import arguments_for
-from fer.core.views import VIEWS
-from fer.features.base import as_tensor, to_channels_first
+from fer.core.views import FLOW, FRAME, VIEWS
 from fer.features.catalog import FEATURES
 from fer.features.segments import Segmented
 
@@ -27,7 +26,7 @@ def build(name, view="apex", **settings):
 @pytest.fixture
 def batches(crops, clips, flows):
     views = {"apex": crops, "sequence": clips, "flow": flows}
-    return {view: to_channels_first(as_tensor(rows)) for view, rows in views.items()}
+    return {view: as_input(torch.tensor(rows)) for view, rows in views.items()}
 
 
 @pytest.mark.parametrize(("name", "view"), CASES)
@@ -65,7 +64,7 @@ class Together(torch.nn.Module):
         self.features = torch.nn.ModuleList(features)
 
     def forward(self, rows):
-        return [feature(to_channels_first(rows)) for feature in self.features]
+        return [feature(as_input(rows)) for feature in self.features]
 
 
 @pytest.mark.parametrize("view", ["apex", "sequence", "flow"])
@@ -78,12 +77,12 @@ def test_onnx_runtime_gives_the_same_features_at_another_batch_size(view, crops,
         )
     module = Together(features).eval()
     program = torch.onnx.export(
-        module, (as_tensor(rows[:2]),), dynamic_shapes=({0: "batch"},), verbose=False
+        module, (torch.tensor(rows[:2]),), dynamic_shapes=({0: "batch"},), verbose=False
     )
     session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
     rows = np.concatenate([rows, rows[:1]])
     for theirs, ours in zip(
-        session.run(None, {"rows": rows}), module(as_tensor(rows)), strict=True
+        session.run(None, {"rows": rows}), module(torch.tensor(rows)), strict=True
     ):
         np.testing.assert_allclose(theirs, ours, atol=2e-4)
 
@@ -108,3 +107,7 @@ def test_settings_that_cannot_work_are_named(name, view, settings, message, batc
 def test_a_misspelt_segment_set_is_named():
     with pytest.raises(UserError, match="Did you mean 'DOBO'"):
         Segmented(build("lbp"), "dobo")
+
+
+def as_input(rows):
+    return (FRAME if rows.dtype == torch.uint8 else FLOW).to_input(rows)

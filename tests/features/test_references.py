@@ -9,7 +9,7 @@ from scipy import fft, ndimage
 from skimage.feature import hog, local_binary_pattern
 from skimage.filters import threshold_otsu
 
-from fer.features.base import as_tensor, to_channels_first
+from fer.core.views import FLOW, FRAME
 from fer.features.dct import DCT, block_dct
 from fer.features.distances import PARTS, Distances, facial_points
 from fer.features.enhance import black_and_white, brighten, grey_levels, sharpen
@@ -23,7 +23,7 @@ HIGH_PASS = np.array([[-1, -1, -1], [-1, 9, -1], [-1, -1, -1]])
 
 
 def batch(rows):
-    return to_channels_first(as_tensor(rows))
+    return as_input(torch.tensor(rows))
 
 
 def grey(rows):
@@ -187,3 +187,7 @@ def test_points_and_distances_on_a_face_of_rectangles():
     inner_eye_distance = 12 + 2 * 0.6
     assert lengths[9, 12] == pytest.approx(1)
     assert lengths[16, 17] == pytest.approx(28.2 / inner_eye_distance, rel=0.01)
+
+
+def as_input(rows):
+    return (FRAME if rows.dtype == torch.uint8 else FLOW).to_input(rows)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from fer.core.arrays import Arrays
-from fer.core.method import Task
-from fer.methods.catalog import build_method, configure
+from fer.core.method import Prepared, Task
+from fer.core.targets import Classes
+from fer.methods.catalog import configure, method_for
 from fer.methods.documents import documents_of
 
 
@@ -21,7 +22,7 @@ from fer.methods.documents import documents_of
 )
 def test_how_an_image_feature_reads_a_clip(name, settings, view, steps):
     document = configure(documents_of([name], "clip", Path()), settings)[name]
-    method = build_method(name, document, Task("clip", "faces", ("a", "b")))
+    method = method_for(name, document, Task("clip", "faces", Classes(names=("a", "b"))))
     (recipe,) = method.recipes
     rows = Arrays(np.zeros((2, *recipe.shape), recipe.dtype), recipe)
-    assert (recipe.clip, method.features.encode({recipe: rows}).shape[1]) == (view, steps)
+    assert (recipe.clip, method.features.encode(Prepared({recipe: rows})).shape[1]) == (view, steps)

@@ -1,4 +1,4 @@
-"""Features with a classifier, and fusions of them, through the `Method` interface."""
+"""Features with a classifier, and ensembles of them, through the `Method` interface."""
 
 import pickle
 
@@ -18,12 +18,14 @@ from fer.classical.catalog import CLASSIFIERS
 from fer.classical.svm import SVM
 from fer.core.arrays import Arrays
 from fer.core.errors import UserError
-from fer.core.method import Fold, Task
+from fer.core.method import Fold, Prepared, Task
+from fer.core.targets import Classes
+from fer.methods.catalog import build_method, keys_of, method_for
+from fer.methods.configs import EnsembleConfig, Mixing, parse_config, stored_form
 from fer.methods.ensemble import Ensemble, ballots, select_weights
-from fer.methods.pair import PairMethod
 
-TASK = Task("flow", "flow", ("a", "b", "c", "d"))
-RESTORING = Task("flow", "flow", TASK.classes, restoring=True)
+TASK = Task("flow", "flow", Classes(names=tuple("abcd")))
+RESTORING = Task("flow", "flow", TASK.target, restoring=True)
 LABELS = np.array([0, 1, 3] * 20)  # no fold has class c
 TRAIN, TEST = np.arange(48), np.arange(48, 60)
 FOLD = Fold(TRAIN, LABELS[TRAIN], TRAIN // 6, seed=7, epoch_size=48)
@@ -37,7 +39,9 @@ def maps(seed=0):
 
 
 def pair(task=TASK, **settings):
-    return PairMethod({"features": "flow", "blocks": 4, "classifier": "svm", **settings}, task)
+    return method_for(
+        "pair", {"features": "flow", "blocks": 4, "classifier": "svm", **settings}, task
+    )
 
 
 def fusion(task=TASK, **settings):
@@ -46,11 +50,30 @@ def fusion(task=TASK, **settings):
         "svm": pair(task),
         "knn": pair(task, classifier="knn"),
     }
-    return Ensemble(members, settings, task)
+    return ensemble(members, settings, task)
+
+
+def ensemble(members, settings, task):
+    configs = {name: member.config for name, member in members.items()}
+    return Ensemble(EnsembleConfig(members=configs, mixing=Mixing(**settings)), task, members)
+
+
+def restored(model):
+    method = build_method("stored", parse_config(stored_form(model.config)), RESTORING)
+    return method, method.restore(model.state())
+
+
+class Scores(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.module, self.recipes = model.module(), model.config.recipes
+
+    def forward(self, rows):
+        return self.module(dict.fromkeys(self.recipes, rows))[0]
 
 
 def encode(method, rows):
-    return method.encode({recipe: Arrays(rows, recipe) for recipe in method.recipes})
+    return method.encode(Prepared({recipe: Arrays(rows, recipe) for recipe in method.recipes}))
 
 
 def fitted(method, rows=None, fold=FOLD):
@@ -83,11 +106,10 @@ def test_learns_stores_and_ignores_held_out_rows(build, settings):
     assert not scores[:, 2].any()
     np.testing.assert_allclose(scores.sum(1), 1, rtol=2e-7)
 
-    method = build(RESTORING, **settings)
-    restored = method.restore(model.state())
-    alone = restored.scores(encode(method, maps()[TEST]), np.arange(12))
+    method, again = restored(model)
+    alone = again.scores(encode(method, maps()[TEST]), np.arange(12))
     np.testing.assert_allclose(alone, scores, atol=1e-5)
-    assert restored.holds_training_data == model.holds_training_data
+    assert again.holds_training_data == model.holds_training_data
 
     changed = np.concatenate([maps()[TRAIN], 9 * maps(1)[TEST]])
     other = fitted(build(**settings), changed)[0].state()
@@ -99,15 +121,15 @@ def test_learns_stores_and_ignores_held_out_rows(build, settings):
 def test_the_module_gives_the_same_scores(build, settings, classes):
     fold = FOLD.subset(np.flatnonzero(np.isin(FOLD.labels, classes)))
     model, scores = fitted(build(**settings), fold=fold)
-    np.testing.assert_allclose(model.module()(torch.tensor(maps()[TEST])), scores, atol=1e-4)
+    np.testing.assert_allclose(Scores(model)(torch.tensor(maps()[TEST])), scores, atol=1e-4)
 
 
 def test_every_layer_exports_to_onnx(tmp_path):
     members = {str(at): build(**settings) for at, (build, settings) in enumerate(EXPORTABLE[:7])}
-    model, scores = fitted(Ensemble(members, {"rule": "vote", "weighting": "equal"}, TASK))
+    model, scores = fitted(ensemble(members, {"rule": "vote", "weighting": "equal"}, TASK))
     example, shapes = (torch.tensor(maps()[:2]),), ({0: torch.export.Dim("batch")},)
     path = tmp_path / "model.onnx"
-    torch.onnx.export(model.module(), example, path, dynamic_shapes=shapes, verbose=False)
+    torch.onnx.export(Scores(model).eval(), example, path, dynamic_shapes=shapes, verbose=False)
     (exported,) = onnxruntime.InferenceSession(path).run(None, {"rows": maps()[TEST]})
     np.testing.assert_allclose(exported, scores, atol=1e-4)
 
@@ -150,7 +172,9 @@ def test_any_estimator_is_evaluated_and_saving_says_why_not(estimator):
     model, scores = fitted(pair(classifier=estimator))
     assert (scores.argmax(1) == LABELS[TEST]).mean() > 0.9
     np.testing.assert_array_equal(fitted(pair(classifier=estimator))[1], scores)
-    assert type(model.estimator) is type(estimator) and model.estimator is not estimator
+    assert (
+        type(model.fitted.estimator) is type(estimator) and model.fitted.estimator is not estimator
+    )
     with pytest.raises(UserError, match="not saved"):
         model.state()
 
@@ -158,8 +182,8 @@ def test_any_estimator_is_evaluated_and_saving_says_why_not(estimator):
 def test_a_model_file_imports_nothing_that_it_names():
     model, scores = fitted(pair(classifier=LogisticRegression()))
     method = pair(RESTORING, classifier="no_such_package.Classifier")
-    restored = method.restore(model.state()).scores(encode(method, maps()), TEST)
-    np.testing.assert_allclose(restored, scores, atol=1e-5)
+    again = method.restore(model.state()).scores(encode(method, maps()), TEST)
+    np.testing.assert_allclose(again, scores, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -184,16 +208,16 @@ def test_mistakes_are_explained(settings, message):
 
 
 def test_keys_follow_the_classifier():
-    keys = PairMethod.keys({"features": "lbp", "classifier": "knn"})
+    keys = set(keys_of({"features": "lbp", "classifier": "knn"}))
     assert {"k", "pca", "mirror", "radius"} <= keys and "C" not in keys
-    assert "max_depth" in PairMethod.keys(
+    assert "max_depth" in keys_of(
         {"features": "lbp", "classifier": "sklearn.ensemble.RandomForestClassifier"}
     )
 
 
-def test_a_fusion_drops_a_member_that_only_memorises():
+def test_an_ensemble_drops_a_member_that_only_memorises():
     members = {"parrot": pair(blocks=1, classifier="knn", k=1), "svm": pair()}
-    model, _ = fitted(Ensemble(members, {"rule": "vote"}, TASK))
+    model, _ = fitted(ensemble(members, {"rule": "vote"}, TASK))
     assert model.details.chosen == {"parrot weight": 0, "svm weight": 1}
     assert not model.holds_training_data
 
@@ -204,13 +228,13 @@ def test_selection_joins_members_whose_errors_differ():
     members = np.stack([right, right, right, 1 - right])
     for member in range(3):
         members[member, member::3] = 1 - right[member::3]
-    weights = select_weights(members, labels)
+    weights = select_weights(members, labels, Classes(names=("a", "b")))
     assert weights[3] == 0
     assert (np.tensordot(weights, members, 1).argmax(1) == labels).all()
 
 
 def test_a_vote_counts_heads_and_scores_break_its_ties():
-    scores = np.array([[0.51, 0.49], [0.51, 0.49], [0.0, 1.0]])
-    assert ballots(scores, "score").sum(0).argmax() == 1
-    assert ballots(scores, "vote").sum(0).argmax() == 0
-    assert ballots(scores[1:], "vote").sum(0).argmax() == 1
+    scores = torch.tensor([[0.51, 0.49], [0.51, 0.49], [0.0, 1.0]])
+    assert ballots(scores, "score", "softmax").sum(0).argmax() == 1
+    assert ballots(scores, "vote", "softmax").sum(0).argmax() == 0
+    assert ballots(scores[1:], "vote", "softmax").sum(0).argmax() == 1

@@ -7,8 +7,9 @@ from fer import UserError
 from fer.core.views import FRAME
 from fer.models.alexnet import AlexNet
 from fer.models.backbone import Backbone, BackboneSettings
-from fer.models.flow_networks import OffApexNet, STSTNet
 from fer.models.head import Balance, FourierFeatures
+from fer.models.networks.offapexnet import OffApexNet
+from fer.models.networks.ststnet import STSTNet
 
 
 def backbone(name, **settings):

@@ -28,13 +28,13 @@ def test_a_stock_trainer_runs_any_fold(name, method, options, tmp_path):
     assert sum(map(len, parts)) == len(data.samples)
 
     module, logger = fer.lightning_module(method, data), CSVLogger(tmp_path)
-    trainer = Trainer(accelerator="cpu", max_epochs=4, logger=logger, enable_progress_bar=False)
+    trainer = Trainer(accelerator="cpu", max_epochs=12, logger=logger, enable_progress_bar=False)
     trainer.fit(module, data)
     (scores,) = trainer.test(module, data, verbose=False)
     assert set(scores) == {"test_loss", "test_accuracy", "test_uf1", "test_uar"}
     assert sum(map(len, trainer.predict(module, data))) == len(data.job.test)
     loss = pd.read_csv(f"{logger.log_dir}/metrics.csv")["train_loss"].dropna()
-    assert len(loss) == 4 and loss.nunique() == 4
+    assert len(loss) == 12 and loss[-3:].mean() < 0.8 * loss.iloc[0]
 
     with pytest.raises(fer.UserError, match="trained on test data"):
         fer.evaluate(name.lower(), root, model=trainer.checkpoint_callback.best_model_path)

@@ -121,7 +121,7 @@ def test_mistakes_end_with_status_2_and_a_remedy(face_table, cli, words, message
 def test_a_key_reaches_every_method_that_has_it_or_the_one_named(face_table):
     settings = {"blocks": 4, "hog+svm.blocks": 3, "epochs": 1}
     info = fer.evaluate("table", face_table, **FAST | {"settings": settings}).info.methods
-    assert [info[name].settings["blocks"] for name in FAST["methods"]] == [3, 4]
+    assert [info[name].flat_settings["blocks"] for name in FAST["methods"]] == [3, 4]
     assert "epochs" not in info["hog+svm"].settings
 
 

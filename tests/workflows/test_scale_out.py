@@ -33,7 +33,7 @@ def alone(face_table):
 def test_shards_counted_from_0_or_1(face_table, alone, first):
     shards = [(index, 3) for index in range(first, first + 3)]
     runs = [fer.evaluate("table", face_table, out="a", shard=s, **EXPERIMENT) for s in shards]
-    assert runs[:2] == [None, None]
+    assert [run.finished for run in runs] == [False, False, True]
     pd.testing.assert_frame_equal(runs[2].predictions, alone, check_exact=True)
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from fer.models.alexnet import AlexNet
-from fer.models.weights import imagenet_weights
+from fer.models.weights import published_weights
 from fer.synthetic.corpora import write_rafd, write_smic
 from fer.workflows import stages
 
@@ -16,7 +16,7 @@ def offline(monkeypatch):
     def refuse(*_, **__):
         raise URLError("no network")
 
-    imagenet_weights.cache_clear()
+    published_weights.cache_clear()
     monkeypatch.setattr(torch.hub, "load_state_dict_from_url", refuse)
 
 

@@ -15,7 +15,7 @@ from torch import nn
 
 import fer
 from fer.core.modelfile import ModelFile
-from fer.training.module import ExpressionModule
+from fer.training.trainer import FoldTrainer
 
 SMALL = {"extends": "dct-softmax", "size": 48, "hidden": 8, "epochs": 6, "learning_rate": 0.03}
 
@@ -90,15 +90,15 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(face_table, monkeypatch
         "batch_size": 4,
         "albumentations": [{"Blur": None}],
     }
-    whole, step, epochs = train(face_table, method=noisy), ExpressionModule.training_step, []
+    whole, step, epochs = train(face_table, method=noisy), FoldTrainer._step, []
 
-    def failing_once(self, batch, index):
-        epochs.append(self.current_epoch)
+    def failing_once(self, *batch):
+        epochs.append(self.scheduler.last_epoch // self.feed.steps)
         if len(epochs) == 18:
             raise MemoryError
-        return step(self, batch, index)
+        return step(self, *batch)
 
-    monkeypatch.setattr(ExpressionModule, "training_step", failing_once)
+    monkeypatch.setattr(FoldTrainer, "_step", failing_once)
     with pytest.raises(MemoryError):
         train(face_table, "n.safetensors", noisy)
     assert same_weights(train(face_table, "n.safetensors", noisy), whole)
@@ -203,7 +203,7 @@ def test_a_strangers_file_makes_us_import_and_run_nothing(face_table, tmp_path, 
             return open, ("ran", "w")
 
     torch.save({"state_dict": Payload()}, "x.ckpt", pickle_protocol=pickle.DEFAULT_PROTOCOL - 2)
-    with pytest.raises(fer.UserError, match="not one of our"):
+    with pytest.raises(fer.UserError, match="more than plain tensors"):
         train(face_table, "y.safetensors", None, start_from="x.ckpt")
     assert not (tmp_path / "ran").exists()
 

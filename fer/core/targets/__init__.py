@@ -1,6 +1,6 @@
 """What a model predicts: a class, several action units at once, or numbers."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
@@ -21,7 +21,10 @@ __all__ = [
 ]
 
 # The type of a field that is stored in a file.
-AnyTarget = Annotated[Classes | MultiLabel | Continuous, Field(discriminator="kind")]
+if TYPE_CHECKING:
+    AnyTarget = Target
+else:
+    AnyTarget = Annotated[Classes | MultiLabel | Continuous, Field(discriminator="kind")]
 
 
 def with_class_target(record: Any) -> Any:

@@ -8,6 +8,11 @@ from typing import Any
 from fer.core.errors import UserError
 
 
+def is_path(name: str) -> bool:
+    """Tell a dotted path from the name of something built in."""
+    return "." in name or ":" in name
+
+
 def import_object(path: str) -> Any:
     """Return what `package.module.Name` or `package.module:Name` names."""
     # `python script.py` finds modules in the working folder, and users expect that of `fer` too.

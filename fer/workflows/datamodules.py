@@ -1,51 +1,81 @@
 """Lightning datamodules that give any fold of a corpus to a stock `Trainer`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from lightning import LightningDataModule
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from fer.core.arrays import RowArray
 from fer.core.errors import UserError, unknown
-from fer.core.recipe import Recipe
+from fer.core.method import Task
 from fer.core.samples import Input
+from fer.core.views import VIEWS
 from fer.datasets.catalog import read
 from fer.evaluation.duplicates import same_image_groups
-from fer.evaluation.jobs import NO_ROWS, Job, plan_jobs
+from fer.evaluation.jobs import NO_ROWS, Annotations, Job, plan_jobs
 from fer.evaluation.splits import Scheme, rows_of_part
 from fer.evaluation.validation import Validation
-from fer.features.base import as_tensor, to_channels_first
+from fer.methods.inputs import INPUT_KEYS, resolve_inputs
+from fer.methods.network_inputs import view_sources
 from fer.prepare.corpus import PreparedCorpus, prepare_corpus, require_usable
+from fer.training.feed import annotations_of
+from fer.training.own_training import as_pair
+from fer.training.sources import Sources
+from fer.workflows.setup import pixels_of
 
 
-class Rows(Dataset[tuple[Tensor, int]]):
-    """(channels-first input, class index) for some rows of a prepared corpus."""
+class Rows(Dataset[tuple[Any, ...]]):
+    """(channels-first inputs, label) for some rows of a corpus, and perhaps more on each."""
 
-    def __init__(self, data: RowArray, labels: np.ndarray, rows: np.ndarray) -> None:
-        self.data, self.labels, self.rows = data, labels, rows
+    def __init__(
+        self, sources: Sources, rows: np.ndarray, labels: np.ndarray, more: Mapping[str, np.ndarray]
+    ) -> None:
+        self.sources, self.rows, self.more = sources, rows, more
+        self.labels = labels if labels.ndim == 1 else labels.astype(np.float32)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        row = self.rows[index]
-        return to_channels_first(as_tensor(self.data[row])).contiguous(), int(self.labels[row])
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        row = self.rows[[index]]
+        inputs = {
+            name: one.inputs(row, "cpu")[0].contiguous() for name, one in self.sources.items()
+        }
+        pair = as_pair(inputs, torch.as_tensor(self.labels[index]))
+        return (*pair, {k: v[index] for k, v in self.more.items()}) if self.more else pair
 
 
 class CorpusDataModule(LightningDataModule):
     """One fold of any dataset. Validation subjects come from the fold's training subjects.
 
+    A batch is (inputs, labels). One view is a tensor, and several are a dict of tensors by name.
     Under an official split that has both a validation and a test part, it validates on the former.
 
     Args:
+        dataset: A reader, such as `casme2` or `table`.
+        root: The corpus's folder or table, or several.
         fold: A position in `folds`, or a name from it, such as a subject id under LOSO.
+        split: Such as `loso` or `kfold:5`.
+        protocol: Which samples and classes.
+        input: `photos`, `faces` or `flow`.
+        target: `label`, `action-units`, or numeric columns such as `valence,arousal`.
+        action_units: The units to predict, in place of the protocol's.
+        subject: The header of a table's subject column, or `none`.
         validation: The share of training subjects to validate on; 0 for none.
-        preparation: `detector`, `size`, `clip` and the other settings of a `Recipe`.
+        batch_size: Samples in each batch.
+        num_workers: The loaders' worker processes.
+        seed: Draws the split, and the subjects to validate on.
+        skip_unusable: Leave out samples that are damaged or show no face.
+        preparation: `views`, `baseline`, `detector`, `size`, `clip` and the other input keys.
+
+    Attributes:
+        classes: The names of the outputs.
+        target: What is predicted, as `ExpressionModule` takes it.
     """
 
     def __init__(
@@ -57,6 +87,9 @@ class CorpusDataModule(LightningDataModule):
         split: str | None = None,
         protocol: str | None = None,
         input: Input | None = None,
+        target: str | None = None,
+        action_units: Sequence[int] | None = None,
+        subject: str | None = None,
         validation: float = 0.1,
         batch_size: int = 32,
         num_workers: int = 0,
@@ -66,12 +99,25 @@ class CorpusDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         roots = [root] if isinstance(root, Path | str) else root
-        self.samples = read(dataset, [Path(one) for one in roots], protocol, input)
-        self.classes = self.samples.classes
-        view = {"clip": "flow"} if self.samples.kind == "flow" else {}
-        self.recipe = Recipe.parse({**view, **preparation, "input": self.samples.input})
-        if self.samples.kind == "still" and self.recipe.clip != "apex":
-            raise UserError(f"clip={self.recipe.clip} needs clips, and {dataset} has still images")
+        paths = [Path(one) for one in roots]
+        self.samples = read(
+            dataset,
+            paths,
+            protocol,
+            input,
+            target=target,
+            action_units=action_units,
+            subject=subject,
+        )
+        self.classes, self.target = self.samples.classes, self.samples.target
+        for key in preparation.keys() - INPUT_KEYS.keys():
+            raise unknown("setting", key, INPUT_KEYS)
+        self.inputs = resolve_inputs(
+            preparation, Task.of(self.samples), list(VIEWS), "the datamodule"
+        )
+        self.annotated = (
+            False  # a network's own loss gets subjects and action units as a third item
+        )
         self.scheme, self.fold, self.seed = Scheme.parse(split, self.samples), fold, seed
         self.validation, self.skip_unusable = validation, skip_unusable
         self.batch_size, self.num_workers = batch_size, num_workers
@@ -79,9 +125,13 @@ class CorpusDataModule(LightningDataModule):
 
     @cached_property
     def corpus(self) -> PreparedCorpus:
-        corpus = prepare_corpus(self.samples, [self.recipe])
+        corpus = prepare_corpus(self.samples, self.inputs.recipes)
         require_usable(corpus, self.skip_unusable)
         return corpus
+
+    @cached_property
+    def sources(self) -> Sources:
+        return view_sources(self.inputs, pixels_of(self.corpus))
 
     @cached_property
     def _groups(self) -> np.ndarray:
@@ -120,9 +170,10 @@ class CorpusDataModule(LightningDataModule):
     def prepare_data(self) -> None:
         _ = self.corpus
 
-    def _loader(self, rows: np.ndarray, training: bool = False) -> DataLoader[tuple[Tensor, int]]:
+    def _loader(self, rows: np.ndarray, training: bool = False) -> DataLoader[Any]:
+        fold = Annotations.of(self.samples).fold(replace(self.job, train=rows))
         return DataLoader(
-            Rows(self.corpus.arrays[self.recipe].data, self.samples.labels, rows),
+            Rows(self.sources, rows, fold.labels, annotations_of(fold) if self.annotated else {}),
             batch_size=self.batch_size,
             shuffle=training,
             num_workers=self.num_workers,
@@ -130,13 +181,13 @@ class CorpusDataModule(LightningDataModule):
             drop_last=training and len(rows) > 1 and len(rows) % self.batch_size == 1,
         )
 
-    def train_dataloader(self) -> DataLoader[tuple[Tensor, int]]:
+    def train_dataloader(self) -> DataLoader[Any]:
         return self._loader(self.inner_job.train, training=True)
 
     def val_dataloader(self) -> Any:
         return self._loader(rows) if len(rows := self.inner_job.test) else []
 
-    def test_dataloader(self) -> DataLoader[tuple[Tensor, int]]:
+    def test_dataloader(self) -> DataLoader[Any]:
         if len(faceless := self.job.unanswered):
             raise UserError(
                 f"no face was found in {len(faceless)} of this fold's test samples, such as "
@@ -145,7 +196,7 @@ class CorpusDataModule(LightningDataModule):
             )
         return self._loader(self.job.test)
 
-    def predict_dataloader(self) -> DataLoader[tuple[Tensor, int]]:
+    def predict_dataloader(self) -> DataLoader[Any]:
         return self._loader(self.job.test)
 
 

@@ -1,15 +1,13 @@
-"""Small networks that read a flow map: horizontal flow, vertical flow and strain."""
-
-from typing import Annotated
+"""STSTNet."""
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fer.models.backbone import resize
+from fer.models.head import Dropout
+from fer.models.spec import NetworkSpec
 
-Dropout = Annotated[float, Field(ge=0, lt=1)]
 _SIDE = 28
 
 
@@ -19,9 +17,8 @@ class STSTNet(nn.Module):
     Its streams of 3, 5 and 8 filters are one convolution of 16 here, which computes the same.
     """
 
-    # With stacked weights, `forward` takes (copies, batch, ...) itself: a grouped convolution is
-    # about twice as fast as vmap.
-    stacks_itself = True
+    # It stacks itself as one grouped convolution, which is about twice as fast as vmap.
+    spec = NetworkSpec(("flow",), "Liong et al., 2019", "output", stacks_itself=True)
 
     def __init__(self, num_classes: int, dropout: Dropout = 0.5) -> None:
         super().__init__()
@@ -46,7 +43,9 @@ class STSTNet(nn.Module):
             maps = self.norm(self.convolution(maps).relu_())
         maps = functional.max_pool2d(maps, 3, stride=3, padding=1)
         if self.training and maps.is_cpu:  # three times as fast there as torch's own dropout
-            maps = maps * torch.rand_like(maps).ge_(self.dropout).div_(1 - self.dropout)
+            maps = maps * torch.rand_like(maps).add_(1 - self.dropout).floor_().div_(
+                1 - self.dropout
+            )
         else:
             maps = functional.dropout(maps, self.dropout, self.training)
         features = functional.avg_pool2d(maps, 2).flatten(1)
@@ -54,34 +53,3 @@ class STSTNet(nn.Module):
             return self.output(features)
         features = features.unflatten(1, (copies, -1)).transpose(0, 1)
         return torch.baddbmm(self.output.bias[:, None], features, self.output.weight.mT)
-
-
-class OffApexNet(nn.Module):
-    """OFF-ApexNet (Gan et al., 2019): a path for each flow component, then two dense layers."""
-
-    def __init__(self, num_classes: int, dropout: Dropout = 0.5) -> None:
-        super().__init__()
-        self.paths = nn.Sequential(  # two groups keep the two paths apart
-            nn.Conv2d(2, 2 * 6, 5, padding=2, groups=2),
-            nn.ReLU(),
-            nn.MaxPool2d(2),
-            nn.Conv2d(2 * 6, 2 * 16, 5, padding=2, groups=2),
-            nn.ReLU(),
-            nn.MaxPool2d(2),
-            nn.Flatten(),
-        )
-        self.dense = nn.Sequential(
-            nn.Linear(2 * 16 * 7 * 7, 1024),
-            nn.ReLU(),
-            nn.Dropout(dropout),
-            nn.Linear(1024, 1024),
-            nn.ReLU(),
-            nn.Dropout(dropout),
-        )
-        self.output = nn.Linear(1024, num_classes)
-
-    def forward(self, flow: Tensor) -> Tensor:
-        return self.output(self.dense(self.paths(resize(flow[:, :2], _SIDE))))
-
-
-FLOW_NETWORKS: dict[str, type[nn.Module]] = {"ststnet": STSTNet, "offapexnet": OffApexNet}
