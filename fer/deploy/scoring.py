@@ -68,7 +68,7 @@ class Scoring:
             scores, embeddings = self._model.embed(rows, own)
         else:
             scores, embeddings = (
-                self._model.scores(*filter(None, (rows, own))),
+                self._model.scores(rows, own),
                 np.full(len(faces), None),
             )
         if not np.isfinite(scores).all():

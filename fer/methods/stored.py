@@ -1,6 +1,7 @@
 """A model file as a working model."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +96,25 @@ class StoredModel:
         arrays = {recipe: Arrays(portable[recipe], recipe) for recipe in self.method.recipes}
         inputs = self.method.encode(Prepared(arrays, people, in_baseline))
         return self.calibrated_scores(inputs, np.arange(count))
+
+    def embed(self, rows: Rows, baseline: Rows | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the `scores`, and the features that the classifier read."""
+        device, module = self.method.task.device, self._embedder
+        tensors = [
+            {with_portable_detector(r): torch.tensor(own, device=device) for r, own in part.items()}
+            for part in (rows, baseline)
+            if part is not None
+        ]
+        with torch.no_grad():
+            scores, embeddings = module(*tensors)
+        return scores.cpu().numpy(), embeddings.cpu().numpy()
+
+    @cached_property
+    def _embedder(self) -> nn.Module:
+        try:
+            return self.module().to(self.method.task.device)
+        except UserError as error:
+            raise UserError("only a model that exports gives embeddings", *error.args) from None
 
     def module(self) -> nn.Module:
         """Return `Model.module`, with calibrated scores."""

@@ -236,7 +236,7 @@ def test_each_part_of_a_fusion_gets_its_own_crop():
     class Fusion:
         info = described().model_copy(update={"preparation": [Recipe(size=20), Recipe(size=60)]})
 
-        def scores(self, rows):
+        def scores(self, rows, baseline):
             return np.array([[rows[r].shape[1] / 80 for r in self.info.preparation] + [0]])
 
     assert Predictor(Fusion()).predict(ONE).loc[0, SCORES].tolist() == [0.25, 0.75, 0]
