@@ -21,6 +21,8 @@ def run(arguments: argparse.Namespace) -> None:
         *arguments.roots,
         protocol=arguments.protocol,
         input=arguments.input,
+        target=arguments.target,
+        subject=arguments.subject,
         settings=parse_settings(arguments.set),
         quick=arguments.quick,
     )
@@ -29,7 +31,10 @@ def run(arguments: argparse.Namespace) -> None:
         return
     subjects = f"{len(found.by_subject)} subjects" if found.by_subject else "no subject ids"
     print(f"{found.title}: {found.samples} samples, {subjects}\n")
-    counts = [*found.by_subject.items(), ("all", found.classes)]
-    rows = [[name, *(row[c] for c in found.classes), sum(row.values())] for name, row in counts]
+    rows = [
+        [name, *(row[c] for c in found.classes), found.totals[name]]
+        for name, row in found.by_subject.items()
+    ]
+    rows.append(["all", *found.classes.values(), found.samples])
     print(columns([["subject", *found.classes, "total"], *rows]))
     print(f"\n{len(found.problems) or 'no'} problems", *found.problems, sep="\n  ")

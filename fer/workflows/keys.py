@@ -54,7 +54,7 @@ def _all_facts(samples: Samples, contents: str) -> str:
             s.apex,
             s.fps,
             s.votes,
-            s.units and sorted(s.units),
+            None if s.units is None else sorted(s.units),
             list(s.views),
         )
         for s in samples

@@ -57,5 +57,16 @@ def test_a_frame_is_prepared_and_hashed_as_if_it_were_extracted(disfa, tmp_path,
 
 
 def test_check_names_the_frame_without_a_face_and_finds_no_duplicates(disfa):
-    found = [p for p in fer.check("disfa", disfa).problems if p.sample]
+    check = fer.check("disfa", disfa, settings={"action_units": [4, 12]})
+    assert (check.samples, check.classes) == (54, {"AU4": 0, "AU12": 27})
+    found = [problem for problem in check.problems if problem.sample]
     assert [(p.kind, p.sample) for p in found] == [("no-face", f"SN013/{BLANK + 1}")]
+
+
+def test_evaluate_learns_the_units_from_the_right_frames(disfa, tmp_path):
+    options = {"settings": {"action_units": [12], "baseline": "subject"}, "out": tmp_path}
+    rows = fer.evaluate("disfa", disfa, method="hog+svm", workers=1, **options).predictions
+    rows = rows[rows["sample"] != f"SN013/{BLANK + 1}"]
+    smiles = [SMILES[int(id_.partition("/")[2]) - 1] for id_ in rows["sample"]]
+    assert len(rows) == len(SUBJECTS) * len(SMILES) - 1
+    assert rows["predicted_AU12"].tolist() == rows["label_AU12"].tolist() == smiles

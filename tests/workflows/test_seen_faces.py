@@ -217,3 +217,14 @@ def test_a_record_keeps_what_its_bases_saw(face_table):
     only_hashes = Seen(seen.digests[:0], seen.hashes)
     for found in (only_hashes.images(corpus, rows), seen.people(samples, rows)):
         assert found.tolist() == list(range(18))
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [(["check"], "4 subjects"), (["evaluate", "--method", "hog+svm"], "loso")],
+)
+def test_a_column_that_could_name_people_is_asked_about(face_table, cli, command, expected):
+    rows = read(face_table).rename(columns={"subject": "the person shown"})
+    words = [*command, "table", write(rows, "t.csv"), "--input", "faces"]
+    assert "--subject 'the person shown'" in cli(*words)[2]
+    assert expected in cli(*words, "--subject", "the person shown")[1]
