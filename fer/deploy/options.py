@@ -30,9 +30,9 @@ class Options:
         model = f"the model '{info.name}'"
         if self.input is not None and self.input not in get_args(Input):
             raise unknown("input", self.input, get_args(Input))
-        if self.input == "flow" and any(recipe.view.is_image for recipe in info.preparation):
+        if self.input == "flow" and any(recipe.clip != "flow" for recipe in info.preparation):
             raise UserError(
-                f"{model} reads faces, not flow maps",
+                f"{model} reads faces or clips, not flow maps",
                 "Leave out --input flow, or name a model that was trained on flow.",
             )
         seconds = {
