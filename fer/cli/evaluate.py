@@ -27,6 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_switch(parser, "--restrict", "let --model choose only among the corpus's classes")
     add_switch(parser, "--explain", "add accuracy with each segment hidden, and Grad-CAM")
     parser.add_argument(
+        "--predictions",
+        action="append",
+        metavar="FILE.csv",
+        help="score predictions that other code made",
+    )
+    parser.add_argument(
         "--against", metavar="METHOD", help="test this method against each other one"
     )
     add_switch(parser, "--keep-weights", "write each fold's model under weights/")

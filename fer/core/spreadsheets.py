@@ -20,7 +20,8 @@ def as_text(cell: str) -> str:
     return "'" + cell if _FORMULA.match(cell) else cell
 
 
-def _original(cell: str) -> str:
+def unescaped(cell: str) -> str:
+    """Undo `as_text`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
@@ -46,6 +47,6 @@ def read_csv(path: Path, text_columns: Sequence[str]) -> "pd.DataFrame":
 
     table = pd.read_csv(path, dtype=dict.fromkeys(text_columns, str), keep_default_na=False)
     for column in table.columns.intersection(text_columns):
-        if changed := {c: _original(c) for c in table[column].unique() if c != _original(c)}:
+        if changed := {c: unescaped(c) for c in table[column].unique() if c != unescaped(c)}:
             table[column] = table[column].replace(changed)
     return table

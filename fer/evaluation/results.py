@@ -15,32 +15,40 @@ from fer.evaluation.jobs import Job
 from fer.evaluation.loop import Outcome
 
 
-def predictions_table(
+def truth_table(samples: Samples, target: Target, jobs: Sequence[Job]) -> pd.DataFrame:
+    """Return the ids and labels of each job's test samples."""
+    tested = [(job, samples.rows[row]) for job in jobs for row in job.tested]
+    ids = pd.DataFrame(
+        [(job.seed, job.name, s.id, s.dataset, s.subject) for job, s in tested],
+        columns=["seed", "fold", "sample", "dataset", "subject"],
+    )
+    labels = samples.labels[np.concatenate([job.tested for job in jobs])]
+    return pd.concat([ids, pd.DataFrame(target.label_columns(labels))], axis=1)
+
+
+def prediction_tables(
     samples: Samples, target: Target, jobs: Sequence[Job], outcomes: Mapping[str, Outcome]
-) -> pd.DataFrame:
-    """Return a row for each test sample. One without a face has no scores.
+) -> list[pd.DataFrame]:
+    """Return a table for each method, with a row for each test sample.
+
+    A sample without a face has no scores.
 
     Args:
         target: What the scores stand for. It may have further classes after the samples' own.
         outcomes: With a result for each job that has `test` rows.
     """
-    tested = [(job, samples.rows[row]) for job in jobs for row in job.tested]
+    truth = truth_table(samples, target, jobs)
     answered = np.concatenate([np.arange(len(job.tested)) < len(job.test) for job in jobs])
-    ids = pd.DataFrame(
-        [(job.seed, job.name, s.id, s.dataset, s.subject) for job, s in tested],
-        columns=["seed", "fold", "sample", "dataset", "subject"],
-    )
-    truth = target.label_columns(samples.labels[np.concatenate([job.tested for job in jobs])])
     tables = []
     for name, outcome in outcomes.items():
-        scores = np.full((len(ids), len(target.names)), np.nan)
+        scores = np.full((len(truth), len(target.names)), np.nan)
         scores[answered] = np.concatenate([result.scores for result in outcome.results])
-        columns = pd.DataFrame(truth | target.prediction_columns(scores))
+        columns = pd.DataFrame(target.prediction_columns(scores))
         scored = [column for column in columns if column.startswith("score_")]
         columns[scored] = columns[scored].round(7)
-        tables.append(pd.concat([ids, columns], axis=1))
+        tables.append(pd.concat([truth, columns], axis=1))
         tables[-1].insert(0, "method", name)
-    return pd.concat(tables, ignore_index=True)
+    return tables
 
 
 def fold_infos(samples: Samples, jobs: Sequence[Job]) -> list[FoldInfo]:

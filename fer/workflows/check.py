@@ -1,20 +1,26 @@
 """`fer check`: what a corpus holds, and every problem, before any training."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from fer.core.errors import unknown
+from fer.core.files import refuse_existing
 from fer.core.recipe import Recipe
 from fer.core.samples import Input, Problem, Samples
-from fer.core.targets import Classes, MultiLabel
-from fer.datasets.catalog import SPOTTING, choose_protocol, read, read_long_videos
+from fer.core.spreadsheets import write_csv
+from fer.datasets.catalog import SPOTTING, choose_protocol, read_long_videos
 from fer.evaluation.duplicates import find_duplicates, same_image_groups
+from fer.evaluation.splits import Scheme
 from fer.methods.inputs import RECIPE_KEYS
 from fer.prepare.corpus import prepare_corpus
+from fer.workflows.experiment import Experiment
 
 
 @dataclass(frozen=True)
@@ -22,19 +28,17 @@ class Check:
     """The samples that the protocol selects and whose files exist. For spotting, the events.
 
     Attributes:
-        by_subject: Counts by subject and class; empty where subjects are unknown.
-        totals: The samples of each subject. One sample may have several action units, or none.
+        classes: How many samples have each class, action unit or number.
+        by_subject: The same for each subject; empty where subjects are unknown.
+        subject_sizes: How many samples each subject has.
     """
 
     title: str
+    samples: int
     classes: dict[str, int]
     by_subject: dict[str, Counter[str]]
+    subject_sizes: Mapping[str, int]
     problems: list[Problem]
-    totals: Counter[str]
-
-    @property
-    def samples(self) -> int:
-        return self.totals.total()
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -50,69 +54,115 @@ def check(
     *roots: Path | str,
     protocol: str | None = None,
     input: Input | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     subject: str | None = None,
     settings: Mapping[str, Any] | None = None,
     quick: bool = False,
+    split: str | None = None,
+    seed: int | None = None,
+    out: Path | str | None = None,
+    overwrite: bool = False,
 ) -> Check:
     """Read a corpus and, unless `quick`, prepare it, which a later run then finds in the cache.
 
     Args:
-        target, subject: As `fer.evaluate` takes them.
+        dataset: A reader, such as `casme2` or `table`.
+        roots: The corpus's folders, or a table.
+        protocol: Which samples and classes. The default is the dataset's first.
+        input: `photos` (find the face), `faces` (already cropped) or `flow` (ready maps).
+        target: `label`, `action-units`, or the names of numeric columns.
+        subject: The header of a table's subject column, or `none` if it has none.
         settings: Preparation settings, such as `detector`, and `action_units`.
+        quick: Read the sheets and folders, and no image.
+        split: The split whose folds are written.
+        seed: Draws that split, if it is random.
+        out: A CSV file to write, with each sample's id, label and fold, for other code to use.
+        overwrite: Replace that file if it exists.
     """
-    paths = [Path(root) for root in roots]
-    if choose_protocol(dataset, protocol) == SPOTTING:
-        return _long_videos(dataset, paths, subject)
-    settings = dict(settings or {})
-    units = settings.pop("action_units", None)
-    for key in settings.keys() - RECIPE_KEYS:
+    flags = {
+        key: value for key, value in locals().items() if key not in ("quick", "out", "overwrite")
+    }
+    experiment = Experiment.gather(None, flags)
+    if out is not None:
+        refuse_existing(Path(out), overwrite)
+    if choose_protocol(experiment.dataset, experiment.protocol, experiment.target) == SPOTTING:
+        return _long_videos(experiment.dataset, experiment.roots, subject)
+    for key in experiment.set.keys() - RECIPE_KEYS:
         raise unknown("setting", key, RECIPE_KEYS)
-    samples = read(
-        dataset, paths, protocol, input, target=target, action_units=units, subject=subject
-    )
-    view = "apex" if samples.kind == "still" else "flow"
-    recipe = Recipe.parse({"clip": view, **settings, "input": samples.input})
-    problems = list(samples.problems)
+    samples = experiment.read_samples()
+    scheme = Scheme.parse(split, samples) if split or out else None
+    own = {"clip": "apex" if samples.kind == "still" else "flow", "input": samples.input}
+    sources = ("", *samples.view_names)
+    recipes = [Recipe.parse({**own, **experiment.set, "source": source}) for source in sources]
+    problems, groups = list(samples.problems), np.arange(len(samples))
     if not quick and len(samples):
-        corpus = prepare_corpus(samples, [recipe])
+        corpus = prepare_corpus(samples, recipes[:1])
         groups = same_image_groups(corpus)
         problems = corpus.problems + find_duplicates(samples, groups, corpus.usable)
+        # A further view matters only to a method that reads it, so it has no say in the counts.
+        for recipe in recipes[1:]:
+            having = replace(
+                samples, rows=tuple(s for s in samples if recipe.source in s.views), problems=()
+            )
+            problems += prepare_corpus(having, [recipe]).problems
+    if out is not None and scheme:
+        write_csv(_fold_table(samples, scheme, experiment.seed, groups), Path(out))
     one_corpus = len({sample.dataset for sample in samples}) == 1
+    flags_of = _flags(samples)
     by_subject: dict[str, Counter[str]] = {}
-    totals = Counter[str]()
-    for sample, shown in zip(samples, _shown(samples), strict=True):
+    sizes: Counter[str] = Counter()
+    for sample, row in zip(samples, flags_of.tolist(), strict=True) if samples.has_subjects else ():
         name = sample.subject if one_corpus else sample.person
-        by_subject.setdefault(name, Counter()).update(shown)
-        totals[name] += 1
-    counts = sum(by_subject.values(), Counter[str]())
-    by_subject = by_subject if samples.has_subjects else {}
+        by_subject.setdefault(name, Counter()).update(compress(samples.classes, row))
+        sizes[name] += 1
     title = f"{samples.name} ({samples.protocol})" + ", synthetic" * samples.synthetic
-    classes = {name: counts[name] for name in samples.classes}
-    problems += _awkward(samples, classes, by_subject)
-    return Check(title, classes, by_subject, problems, totals)
+    classes = dict(zip(samples.classes, flags_of.sum(0).tolist(), strict=True))
+    problems += _awkward(samples, by_subject)
+    return Check(title, len(samples), classes, by_subject, sizes, problems)
 
 
-def _shown(samples: Samples) -> Iterator[Sequence[str]]:
-    """Yield the outputs that each sample is an example of: its class, its units or every number."""
-    for sample, labels in zip(samples, samples.labels, strict=True):
-        if isinstance(samples.target, MultiLabel):
-            yield list(compress(samples.classes, labels))
-        else:
-            yield [sample.label] if isinstance(samples.target, Classes) else samples.classes
+def _flags(samples: Samples) -> np.ndarray:
+    """Mark, for each sample, its class, its action units, or the numbers that it has."""
+    if samples.target.link == "softmax":
+        return samples.labels[:, None] == np.arange(len(samples.classes))
+    return samples.labels > 0 if samples.target.link == "sigmoid" else np.isfinite(samples.labels)
 
 
-def _awkward(
-    samples: Samples, classes: dict[str, int], by_subject: dict[str, Counter[str]]
-) -> list[Problem]:
+def _fold_table(samples: Samples, scheme: Scheme, seed: int, groups: np.ndarray) -> pd.DataFrame:
+    """Return each sample with the fold in which it is tested, which is empty if it never is."""
+    every = np.arange(len(samples))
+    fold, part = np.full(len(samples), "", object), np.full(len(samples), "unused", object)
+    for one in scheme.splits(samples, every, seed):
+        fold[one.test], part[one.train] = one.name, "train"
+    part[fold != ""] = "test"
+    ids = np.array([sample.id for sample in samples], object)
+    return pd.DataFrame(
+        {
+            "sample": ids,
+            **{key: [getattr(s, key) for s in samples] for key in ("dataset", "subject")},
+            **samples.target.label_columns(samples.labels),
+            "fold": fold,
+            "part": part,
+            "copy_of": np.where(groups != every, ids[groups], ""),
+            "path": [str(sample.path) for sample in samples],
+            **{
+                key: pd.array([getattr(s, key) for s in samples], "Int64")
+                for key in ("onset", "apex", "offset", "frame")
+                if any(getattr(s, key) is not None for s in samples)
+            },
+        }
+    )
+
+
+def _awkward(samples: Samples, by_subject: dict[str, Counter[str]]) -> list[Problem]:
     notes = []
-    if isinstance(samples.target, Classes) and sum(count > 0 for count in classes.values()) < 2:
-        notes.append("there is only one class, and a classifier needs two")
+    if len(samples) and (reason := samples.target.why_unlearnable(samples.labels)):
+        notes.append(f"there is {reason}")
     if len(by_subject) == 1:
         notes.append("there is only one subject, so no split by subject is possible")
     for name in samples.classes if len(by_subject) > 1 else ():
         if len(owners := [subject for subject, row in by_subject.items() if row[name]]) == 1:
-            notes.append(f"only subject {owners[0]} has the class '{name}', so it can't be learned")
+            notes.append(f"only subject {owners[0]} has '{name}', so it can't be learned")
     return [Problem("note", note) for note in notes]
 
 
@@ -123,5 +173,11 @@ def _long_videos(dataset: str, roots: list[Path], subject: str | None) -> Check:
         by_subject.setdefault(video.subject, Counter()).update(e.kind for e in video.events)
     kinds = {kind: sum(row[kind] for row in by_subject.values()) for kind in ("micro", "macro")}
     title = f"{corpus.name} (events in {len(corpus.videos)} videos)"
-    totals = Counter({name: row.total() for name, row in by_subject.items()})
-    return Check(title, kinds, by_subject, list(corpus.problems), totals)
+    return Check(
+        title,
+        sum(kinds.values()),
+        kinds,
+        by_subject,
+        {name: row.total() for name, row in by_subject.items()},
+        list(corpus.problems),
+    )

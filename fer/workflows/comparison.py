@@ -24,7 +24,7 @@ from fer.evaluation.jobs import NO_ROWS, Annotations, Job, plan_jobs
 from fer.evaluation.loop import Outcome, run_method, stored_outcome
 from fer.evaluation.metrics import summarise
 from fer.evaluation.pool import WorkerPool
-from fer.evaluation.results import fold_infos, method_info, predictions_table
+from fer.evaluation.results import fold_infos, method_info, prediction_tables
 from fer.evaluation.splits import Scheme, has_official_folds, has_official_split, official_rows
 from fer.methods.bases import open_model
 from fer.methods.configs import stored_form
@@ -37,6 +37,7 @@ from fer.training.loggers import require_logger
 from fer.workflows.caveats import caveats
 from fer.workflows.experiment import Experiment
 from fer.workflows.fold_records import FoldRecords
+from fer.workflows.outside import Outside
 from fer.workflows.provenance import refuse_seen
 from fer.workflows.run_folder import RunFolder
 from fer.workflows.setup import Setup, build_methods
@@ -55,14 +56,19 @@ class Comparison:
         self.caveats: list[str] = []
         if experiment.explain and not isinstance(self.target, Classes):
             raise UserError("--explain measures accuracy, so it needs classes", "Leave it out.")
+        if experiment.explain and experiment.only_outside:
+            raise UserError("--explain probes a model, and outside predictions have none")
         require_logger(experiment.logger)
         if experiment.model:
             self.methods = self._open_finished(experiment.model)
         else:
             Scheme.parse(self.split, samples)  # before the slow steps
             self.methods = build_methods(experiment, Task.of(samples, self.device))
-        if experiment.against not in (None, *self.methods):
-            raise unknown("method in --against", experiment.against, self.methods)
+        self.outside = Outside(experiment.predictions, samples, self.target, self.methods)
+        if experiment.against not in (None, *self.methods, *self.outside.methods):
+            raise unknown(
+                "method in --against", experiment.against, [*self.methods, *self.outside.methods]
+            )
         scored = {experiment.model: open_model(experiment.model)} if experiment.model else None
         self.setup = Setup(experiment, samples, sources, self.methods, scored)
         self.corpus, self.groups = self.setup.corpus, self.setup.groups
@@ -73,6 +79,7 @@ class Comparison:
             raise UserError(
                 f"{samples.name} has no test sample with a face", "Run `fer check` to see why."
             )
+        self.outside_tables = self.outside.tables(self.folds, self.rows)
         self._audit()
 
     def _open_finished(self, model: str) -> dict[str, Method]:
@@ -105,7 +112,7 @@ class Comparison:
             else:
                 tested, scheme = rows, Scheme("none")
             return scheme, [Job(0, "test", rows[:0], tested, 0).without_faces(faceless)]
-        if not experiment.model:
+        if self.methods and not experiment.model:
             samples.require_learnable(self.corpus.usable)
         scheme = Scheme.parse(split, samples)
         seeds = experiment.seed_list
@@ -129,7 +136,7 @@ class Comparison:
             self._warn("some images are duplicates; no fold trains on a copy of its test images")
         elif duplicates:
             self._warn(f"{len(duplicates)} images are duplicates; `fer check` lists them")
-        if not self.experiment.model:
+        if self.methods and not self.experiment.model:
             labels = samples.strata
             unseen = {c for j in self.jobs for c in np.setdiff1d(labels[j.test], labels[j.train])}
             for name in (samples.classes[label] for label in sorted(unseen)):
@@ -170,7 +177,8 @@ class Comparison:
 
     def _assemble(self, info: RunInfo, path: Path, outcomes: dict[str, Outcome]) -> Run:
         samples, target = self.samples, self.target
-        predictions = predictions_table(samples, target, self.folds, outcomes)
+        tables = prediction_tables(samples, target, self.folds, outcomes) + self.outside_tables
+        predictions = pd.concat(tables, ignore_index=True)
         metrics = summarise(predictions, target)
         copies = predictions["sample"].isin([samples.rows[row].id for row in self.copies])
         if copies.any():
@@ -180,7 +188,7 @@ class Comparison:
             return Run(path, info, predictions, metrics)
         occlusion, attention = explanations(outcomes, self.jobs, samples.labels, len(target.names))
         # The probes saw only the samples that have a face.
-        answered = (predictions["predicted"] != "").groupby(predictions["seed"]).mean()
+        answered = (tables[0]["predicted"] != "").groupby(tables[0]["seed"]).mean()
         occlusion["accuracy"] *= occlusion["seed"].map(answered)
         return Run(path, info, predictions, metrics, occlusion, attention)
 
@@ -212,7 +220,8 @@ class Comparison:
                 name: method_info(method, stored_form(method.config), self.jobs, outcomes[name])
                 for name, method in self.methods.items()
                 if name in outcomes
-            },
+            }
+            | self.outside.infos(),
             problems=self.corpus.problems + self.problems,
             caveats=caveats(self.corpus, self.folds, self.experiment.skip_unusable) + self.caveats,
             against=self.experiment.against,

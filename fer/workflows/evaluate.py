@@ -34,6 +34,7 @@ def evaluate(
     start_from: Path | str | None = None,
     model: Path | str | None = None,
     restrict: bool | None = None,
+    predictions: Path | str | Sequence[Path | str] | None = None,
     against: str | None = None,
     explain: bool | None = None,
     skip_unusable: bool | None = None,
@@ -70,6 +71,8 @@ def evaluate(
         start_from: A model, a checkpoint or a state dict that every fold starts from.
         model: A finished model to score. Nothing is trained.
         restrict: Let that model choose only among the corpus's classes.
+        predictions: Files of predictions that other code made, to score beside the methods. Alone,
+            they need no image.
         against: The one method that is planned to be tested against each of the others.
         explain: Add the accuracy with each face segment hidden, and Grad-CAM.
         skip_unusable: Leave out samples that are damaged or show no face, and say so in each table.

@@ -31,6 +31,7 @@ class Experiment(Settings):
         seeds: A count, or the seeds themselves.
         set: Settings for the methods, as `KEY` or `METHOD.KEY`. `from` names a model to start from.
         model: A finished model to score. With `restrict` it chooses among the corpus's classes.
+        predictions: Files of predictions that other code made.
         against: The method that is planned to be tested against each of the others.
         keep_weights: Whether `evaluate` writes each fold's model.
         logger: A Lightning logger, or its name or class path.
@@ -55,6 +56,7 @@ class Experiment(Settings):
     model: str | None = None
     restrict: bool = False
     explain: bool = False
+    predictions: list[Path] = Field(default_factory=list)
     against: str | None = None
     keep_weights: bool = False
 
@@ -95,9 +97,21 @@ class Experiment(Settings):
             return list(range(self.seed, self.seed + self.seeds))
         return list(dict.fromkeys(self.seeds))
 
+    @property
+    def only_outside(self) -> bool:
+        """Whether it scores files of predictions and runs nothing."""
+        return bool(self.predictions) and not (self.methods or self.model or "from" in self.set)
+
     def read_samples(self) -> Samples:
         keys = self.model_dump(include={"target", "action_units", "subject"})
-        return read(self.dataset, self.roots, self.protocol, self.input, **keys)
+        return read(
+            self.dataset,
+            self.roots,
+            self.protocol,
+            self.input,
+            need_files=not self.only_outside,
+            **keys,
+        )
 
     def read_second(self, corpus: CorpusConfig) -> Samples:
         """Read a corpus to pretrain on. Unless it says otherwise, it is read as the main one is."""
@@ -114,6 +128,8 @@ class Experiment(Settings):
 
     def documents(self, kind: Kind) -> dict[str, Document]:
         """Return the chosen methods, or else the default one, before `set` is applied."""
+        if self.only_outside:
+            return {}
         default = "finetune" if "from" in self.set else "recommended"
         return documents_of(self.methods or [default], kind, Path.cwd())
 
@@ -169,8 +185,9 @@ def _normalised(given: Mapping[str, Any], folder: Path) -> Document:
             values[key] = str(values[key]).strip().lower()
     if isinstance(values.get("target"), list | tuple):
         values["target"] = ",".join(map(str, values["target"]))
-    if roots := _as_list(values.pop("roots", None) or []):
-        values["roots"] = [folder / Path(str(root)).expanduser() for root in roots]
+    for key in ("roots", "predictions"):
+        if paths := _as_list(values.pop(key, None) or []):
+            values[key] = [folder / Path(str(path)).expanduser() for path in paths]
     if methods := _listed_methods(values.pop("methods", None), folder):
         values["methods"] = methods
     return values

@@ -27,7 +27,7 @@ def safe_name(text: str) -> str:
 
 
 def default_folder(corpus: str, methods: Sequence[str], key: str) -> Path:
-    chosen = methods[0] if len(methods) == 1 else f"{len(methods)}-methods"
+    chosen = methods[0] if len(methods) == 1 else f"{len(methods) or 'outside'}-methods"
     return Path("runs") / f"{safe_name(corpus)[:40]}-{safe_name(chosen)[:40]}-{key[:8]}"
 
 

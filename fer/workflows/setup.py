@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fer.core.config import CorpusConfig, MethodConfig
+from fer.core.errors import UserError
 from fer.core.method import Method, Prepared, Task
 from fer.core.modelfile import ModelFile
 from fer.core.samples import Samples
@@ -22,6 +23,11 @@ from fer.workflows.second_corpus import second_corpus
 
 
 def build_methods(experiment: Experiment, task: Task) -> dict[str, Method]:
+    if experiment.only_outside and experiment.set:
+        raise UserError(
+            f"no method is run, so {', '.join(experiment.set)} would have no effect",
+            "Add a --method.",
+        )
     documents = configure(experiment.documents(task.kind), experiment.set)
     return {name: method_for(name, document, task) for name, document in documents.items()}
 
@@ -82,6 +88,8 @@ class Setup:
     @cached_property
     def groups(self) -> np.ndarray:
         """A number for each sample, equal for copies of one image."""
+        if not self.corpus.arrays:  # outside predictions alone need no image
+            return np.arange(len(self.corpus.samples))
         return same_image_groups(self.corpus)
 
     def describe(

@@ -1,0 +1,93 @@
+"""Outside predictions as the rows of a run's tables."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fer.core.errors import UserError
+from fer.core.run import MethodInfo
+from fer.core.samples import Samples
+from fer.core.targets import Target
+from fer.datasets.outside import Answers, read_answers
+from fer.datasets.sheets import some
+from fer.evaluation.jobs import Job
+from fer.evaluation.results import truth_table
+
+
+class Outside:
+    """The methods in some files of predictions.
+
+    Args:
+        taken: The names of the methods that the run trains. An outside namesake gets a suffix.
+    """
+
+    def __init__(
+        self, files: Sequence[Path], samples: Samples, target: Target, taken: Collection[str]
+    ) -> None:
+        self.samples, self.target = samples, target
+        self.methods: dict[str, list[Answers]] = {}
+        for answers in (
+            one for file in dict.fromkeys(files) for one in read_answers(file, samples, target)
+        ):
+            name = f"{answers.method} (outside)" if answers.method in taken else answers.method
+            for other in self.methods.setdefault(name, []):
+                if other.seed == answers.seed:
+                    raise UserError(
+                        f"{other.file} and {answers.file} both hold '{answers.method}'",
+                        "Tell them apart in a `method` or `seed` column.",
+                    )
+            self.methods[name].append(answers)
+
+    def tables(self, folds: Sequence[Job], counted: np.ndarray) -> list[pd.DataFrame]:
+        """Return the rows of `predictions.csv`. Each file must answer exactly the test samples.
+
+        Args:
+            counted: The rows that the split divides. Predictions for any others are left out.
+        """
+        return [
+            self._table(name, one, folds, counted)
+            for name, all_ in self.methods.items()
+            for one in all_
+        ]
+
+    def _table(
+        self, name: str, answers: Answers, folds: Sequence[Job], counted: np.ndarray
+    ) -> pd.DataFrame:
+        given = np.intersect1d(answers.rows, counted)
+        # Its seeds may be those of its training alone, all on the split of our first seed.
+        for seed in (answers.seed, folds[0].seed):
+            jobs = [replace(job, seed=answers.seed) for job in folds if job.seed == seed]
+            tested = np.concatenate([given[:0], *(job.tested for job in jobs)])
+            if np.array_equal(np.sort(tested), given):
+                break
+        else:
+            raise self._mismatch(answers, given, tested)
+        order = pd.Index(answers.rows).get_indexer(tested)
+        columns = pd.DataFrame({key: values[order] for key, values in answers.columns.items()})
+        table = pd.concat([truth_table(self.samples, self.target, jobs), columns], axis=1)
+        table.insert(0, "method", name)
+        return table
+
+    def _mismatch(self, answers: Answers, given: np.ndarray, tested: np.ndarray) -> UserError:
+        missing, extra = np.setdiff1d(tested, given), np.setdiff1d(given, tested)
+        what = (
+            f"lacks {len(missing)} test samples"
+            if len(missing)
+            else f"has {len(extra)} samples that aren't tested"
+        )
+        names = some(self.samples.rows[row].id for row in (missing if len(missing) else extra))
+        return UserError(
+            f"{answers.title} {what}: {names}",
+            "Predict exactly the samples to which `fer check --out FILE.csv` gives a fold.",
+        )
+
+    def infos(self) -> dict[str, MethodInfo]:
+        return {
+            name: MethodInfo(
+                settings={"predictions": one[0].file.name}, seconds=0, ms_per_sample=0, outside=True
+            )
+            for name, one in self.methods.items()
+        }
