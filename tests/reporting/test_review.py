@@ -14,7 +14,6 @@ import pytest
 from PIL import Image
 
 import fer
-from fer.core.recipe import Recipe
 from fer.core.targets import Continuous, MultiLabel
 from fer.reporting.review.pictures import flow_colours
 from fer.reporting.review.ranking import rank
@@ -129,8 +128,6 @@ def test_a_run_of_format_1(face_table):
 def test_a_clip_shows_the_apex_that_was_used(tmp_path):
     root = write_smic(tmp_path / "smic", subjects=2, frames=8)
     run = fer.evaluate("smic", root, methods=["flow+knn"], out=tmp_path / "run", workers=1)
-    method, recipe = run.info.methods["flow+knn"], Recipe(input=run.info.input, clip="flow")
-    run.info.methods["flow+knn"] = method.model_copy(update={"recipes": [recipe]})
     data, pictures = read_page(fer.review(run, tmp_path / "r.html"))
     slots = [(title, context) for title, _, context in data["methods"][0]["slots"]]
     assert slots == [("onset", True), ("apex", True), ("flow", False), ("strain", False)]
