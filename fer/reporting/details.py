@@ -2,7 +2,7 @@
 
 import json
 
-from fer.core.run import Run
+from fer.core.run import MethodInfo, Run
 from fer.reporting.groups import Group
 from fer.reporting.table import METHOD, Column, Table, cells
 from fer.reporting.targets import presentation
@@ -108,8 +108,12 @@ def _settings(run: Run) -> Table:
             value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
         )
 
-    rows = [
-        cells(name, ", ".join(f"{key}={plain(v)}" for key, v in method.flat_settings.items()))
-        for name, method in run.info.methods.items()
-    ]
+    def described(method: MethodInfo) -> str:
+        settings = method.flat_settings
+        if len(views := list(dict.fromkeys(recipe.name for recipe in method.recipes))) > 1:
+            settings = settings | {"views": views, "clip": None, "source": None}
+        given = (f"{key}={plain(v)}" for key, v in settings.items() if v not in (None, "", {}))
+        return ", ".join(given)
+
+    rows = [cells(name, described(method)) for name, method in run.info.methods.items()]
     return Table("Methods' settings", [METHOD, Column("Settings")], [rows])

@@ -10,6 +10,7 @@ from fer.reporting.exports import table_paths
 from fer.reporting.groups import Group
 from fer.reporting.page import check_page_path, write_report
 from fer.reporting.rendering import write_figures
+from fer.workflows.finished_runs import finished_runs
 
 
 def report(
@@ -36,16 +37,8 @@ def report(
     if figures.exists() and not overwrite:
         raise UserError(f"{figures} already exists", "Choose another name, or pass --overwrite.")
 
-    found = [
-        one for run in runs for one in ([run] if isinstance(run, Run) else _runs_in(Path(run)))
-    ]
+    found = [run for source in runs for run in finished_runs(source)]
     groups = write_report(list({run.folder.resolve(): run for run in found}.values()), out, against)
     write_figures(groups, figures)
     log.info(f"wrote {out}, with its tables beside it and its figures in {figures}")
     return groups
-
-
-def _runs_in(folder: Path) -> list[Run]:
-    """Open a run, or all those in a folder, such as an experiment with several splits."""
-    inside = [] if (folder / "run.json").exists() else sorted(folder.glob("*/config.yaml"))
-    return [run for config in inside for run in _runs_in(config.parent)] or [Run.open(folder)]

@@ -17,6 +17,7 @@ from fer.reporting.review.pictures import Pictures, draw, shown_recipes, titles
 from fer.reporting.review.ranking import Ranking, rank
 from fer.reporting.table import counted, listed
 from fer.workflows.experiment import Experiment
+from fer.workflows.finished_runs import finished_runs
 from fer.workflows.keys import samples_key
 
 MOST_PICTURES = 40_000  # under 200 MB, which a browser still opens
@@ -41,7 +42,7 @@ def review(
     """
     out = Path(out)
     check_page_path(out, overwrite)
-    ranking = rank(run if isinstance(run, Run) else _only_run(Path(run)))
+    ranking = rank(_only_run(run))
     if out.resolve() == (ranking.run.folder / "report.html").resolve():
         raise UserError(f"{out} is the run's report, which holds no faces", "Choose another name.")
     drawn = Pictures()
@@ -55,13 +56,11 @@ def review(
     return out
 
 
-def _only_run(folder: Path) -> Run:
-    inside = [] if (folder / "run.json").exists() else sorted(folder.glob("*/run.json"))
-    if inside:
-        raise UserError(
-            f"{folder} is a folder of runs", "Name one of them:", *(one.parent for one in inside)
-        )
-    return Run.open(folder)
+def _only_run(source: Run | Path | str) -> Run:
+    runs = finished_runs(source)
+    if len(runs) > 1:
+        raise UserError("a review shows one run. Name one of these:", *(run.folder for run in runs))
+    return runs[0]
 
 
 def _experiment(run: Run, roots: Sequence[Path | str] | Path | str) -> Experiment:

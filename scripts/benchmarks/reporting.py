@@ -1,9 +1,11 @@
-"""The report of a large experiment."""
+"""The report and the review of a large experiment."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from benchmarks.harness import Bench, Comparison
 from fer.core.run import FoldInfo, MethodInfo, Run, RunInfo
@@ -93,4 +95,28 @@ def large_report(bench: Bench) -> Comparison:
     return Comparison(work, "30 s", ours, check)
 
 
-ROWS = {"report": large_report}
+def large_review(bench: Bench) -> Comparison:
+    import fer
+
+    count, table = round(10_000 * bench.scale), bench.scratch / "samples.csv"
+    random, rows = np.random.default_rng(0), ["path,label,subject"]
+    for at in range(count):
+        Image.fromarray(random.integers(0, 256, (12, 12), np.uint8)).save(
+            table.parent / f"{at}.png"
+        )
+        rows.append(f"{at}.png,class-{at % CLASSES},{at % SUBJECTS}")
+    table.write_text("\n".join(rows))
+    options: dict[str, Any] = {"input": "faces", "split": "kfold:2", "methods": ["pixels+knn"]}
+    folder = fer.evaluate("table", table, out=bench.scratch / "run", **options).folder
+
+    def ours() -> Path:
+        return fer.review(folder, bench.scratch / "review.html", overwrite=True)
+
+    def check(page: Path, _: None) -> str:
+        assert page.read_text("utf-8").count("data:image/jpeg") == count
+        return f"a picture for each; {page.stat().st_size / 1e6:.0f} MB"
+
+    return Comparison(f"`fer review`, {count:,} cached synthetic stills", "30 s", ours, check)
+
+
+ROWS = {"report": large_report, "review": large_review}

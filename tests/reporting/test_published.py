@@ -11,6 +11,7 @@ SETTINGS = {
     "dct-some": {"features": "dct", "kernel": "linear", "segments": "DOLOBO"},
     "dct-knn": {"features": "dct", "kernel": "linear", "segments": "TP", "classifier": "knn"},
     "haar": {"features": "wavelet", "wavelet": "haar", "kernel": "rbf", "segments": "DOBO"},
+    "fused-rbf": {"members": [{"features": "dct", "kernel": "rbf"}, {"features": "wavelet"}]},
     "fused": {"members": [{"features": "dct"}, {"features": "wavelet"}]},
 }
 

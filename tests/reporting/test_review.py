@@ -74,8 +74,16 @@ def test_it_replaces_nothing_unasked_and_never_the_report(cli, finished):
     assert Path("review.html").stat().st_mode & 0o777 == 0o600
     for out in ("run/report.html", "run/run.json"):
         assert cli("review", "run", "--out", out, "--overwrite")[0] == 2
-    status, _, said = cli("review", ".", "--out", "other.html")
-    assert (status, "folder of runs" in said) == (2, True)
+
+
+def test_several_splits_make_one_report_and_a_review_each(face_table):
+    options = {"input": "faces", "methods": ["pixels+knn"], "split": ["loso", "kfold:2"]}
+    run = fer.evaluate("table", face_table, out="run", workers=1, **options)
+    assert [group.info.split for group in fer.report(run)] == ["loso", "kfold:2"]
+    for source in (run, run.folder):
+        with pytest.raises(fer.UserError, match="kfold-2"):
+            fer.review(source)
+    assert len(read_page(fer.review("run/kfold-2"))[1]["pixels+knn"]["crop"]) == 24
 
 
 def test_a_moved_corpus_is_named_and_can_be_pointed_to(cli, finished):

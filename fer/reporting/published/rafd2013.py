@@ -1,6 +1,7 @@
 """The tables of Hernández-Travieso et al. (2013), beside ours under their split and under LOSO."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,8 +27,8 @@ class Figure:
     def describes(self, settings: dict[str, Any]) -> bool:
         if self.features == "Fusion":
             members = json.dumps(settings.get("members", []), default=str)
-            kernel = settings.get("kernel", self.kernel)
-            return kernel == self.kernel and "dct" in members and "wavelet" in members
+            kernels = set(re.findall(r'"kernel": "(\w+)"', json.dumps(settings, default=str)))
+            return kernels <= {self.kernel} and "dct" in members and "wavelet" in members
         wanted = {"kernel": self.kernel, "features": self.features.lower()}
         if self.features in ("Haar", "bior4.4"):
             wanted |= {"features": "wavelet", "wavelet": self.features.lower()}

@@ -65,7 +65,9 @@ def _in_words(names: Sequence[str], values: Sequence[float]) -> str:
     digits = (
         np.format_float_positional(v, 3, fractional=bool(abs(v) >= 100), trim="-") for v in values
     )
-    return ", ".join(f"{name}\N{NO-BREAK SPACE}{text}" for name, text in zip(names, digits, strict=True))
+    return ", ".join(
+        f"{name}\N{NO-BREAK SPACE}{text}" for name, text in zip(names, digits, strict=True)
+    )
 
 
 def _truths(cases: Cases) -> Iterator[Wording]:
