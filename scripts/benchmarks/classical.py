@@ -159,16 +159,17 @@ class _MachineByMachine(SVM):
 
 def _search_clips(kernel: KernelName, pca: int | None, bench: Bench) -> Comparison:
     """Time the search of `recommended-flow`, or after PCA one over three decades of C."""
+    import torch
+
     from fer.core.recipe import Recipe
     from fer.core.views import FLOW
     from fer.datasets.catalog import read
-    from fer.features.base import as_tensor
     from fer.features.folded_flow import FoldedFlow
     from fer.prepare.flow import read_flow_map
 
     samples = read("table", [bench.data / "megc2019-flow" / "samples.csv"], input="flow")
     recipe = Recipe.parse({"input": "flow", "clip": "flow"})
-    maps = as_tensor(np.stack([read_flow_map(sample, recipe) for sample in samples]))
+    maps = torch.from_numpy(np.stack([read_flow_map(sample, recipe) for sample in samples]))
     rows = FoldedFlow()(FLOW.to_input(maps)).numpy()
     labels, subjects = samples.labels, samples.people
     folds = list(LeaveOneGroupOut().split(rows, groups=subjects))
