@@ -15,6 +15,7 @@ from fer.core.progress import progress
 from fer.core.row_cache import batches, cached_rows
 from fer.core.threads import map_ahead
 from fer.evaluation.worker import single_threaded
+from fer.training.kernels import exact_kernels
 from fer.training.sources import Source, batch_rows
 
 
@@ -40,7 +41,9 @@ def encode_rows(
     @torch.no_grad()
     def run(rows: np.ndarray) -> np.ndarray:
         inputs = source.inputs(rows, device)
-        return module(source.view.mirror(inputs) if mirrored else inputs).float().cpu().numpy()
+        with exact_kernels(device):
+            outputs = module(source.view.mirror(inputs) if mirrored else inputs)
+        return outputs.float().cpu().numpy()
 
     def compute(positions: np.ndarray) -> Iterator[np.ndarray]:
         parts = batches(positions, size)

@@ -16,6 +16,7 @@ from fer.methods.baseline import Tensors, relative_tensor
 from fer.methods.configs import NetworkConfig
 from fer.models.calling import call_network, find_classifier, scored_output
 from fer.models.state import state_of
+from fer.training.kernels import exact_kernels
 from fer.training.score_map import ScoreMap
 from fer.training.sources import Sources, scoring_batches
 
@@ -62,7 +63,8 @@ class NetworkModel(Model):
     def outputs(self, inputs: NetworkInputs, rows: np.ndarray) -> Tensor:
         part = self.network.get_submodule("head") if self.head_only else self.network
         batches = scoring_batches(inputs.sources, np.asarray(rows), self.device)
-        return torch.cat([scored_output(call_network(part, batch)) for batch in batches])
+        with exact_kernels(self.device):
+            return torch.cat([scored_output(call_network(part, batch)) for batch in batches])
 
     def scores(self, inputs: NetworkInputs, rows: np.ndarray) -> np.ndarray:
         return self.score_map(self.outputs(inputs, rows)).cpu().numpy()

@@ -34,6 +34,7 @@ from fer.methods.configs import (
 from fer.methods.devices import resolve_device
 from fer.methods.documents import documents_of, plain
 from fer.methods.inputs import adapted
+from fer.training.kernels import exact_kernels
 
 Rows = Mapping[Recipe, np.ndarray]
 
@@ -105,7 +106,7 @@ class StoredModel:
             for part in (rows, baseline)
             if part is not None
         ]
-        with torch.no_grad():
+        with torch.no_grad(), exact_kernels(device):
             scores, embeddings = module(*tensors)
         return scores.cpu().numpy(), embeddings.cpu().numpy()
 

@@ -1,5 +1,6 @@
 """Replaying a step as a CUDA graph. A small network otherwise waits on kernel launches."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -18,6 +19,12 @@ _INDEXING = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
 
 class CaptureFailed(Exception):
     """CUDA refused to record the step. The weights may be half updated, so training restarts."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only torch's allocator raises `OutOfMemoryError`; CUDA, cuBLAS and cuDNN say it in words."""
+    words = ("CUDA error: out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(one in str(error) for one in words)
 
 
 class _HostWatch(TorchDispatchMode):
@@ -52,6 +59,8 @@ class Replayed:
         self.slots: list[Tensor] = []
         self.result: Any = None
         self.can_capture = True
+        # The optimiser would warn of the eager steps, and advise a setting that isn't the user's.
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
 
     def __call__(self, *arguments: Tensor) -> Any:
         self.calls += 1
@@ -85,10 +94,10 @@ class Replayed:
             try:
                 with torch.cuda.graph(self.graph, stream=self.stream):
                     self.result = self.step(*self.slots)
-            except torch.OutOfMemoryError:
-                raise
             except RuntimeError as error:
                 # A failed capture leaves the random generator waiting for one to end.
                 with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=self.stream):
                     self.slots[0].zero_()
+                if is_out_of_memory(error):
+                    raise
                 raise CaptureFailed(str(error).strip().partition("\n")[0]) from None

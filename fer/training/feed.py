@@ -1,12 +1,13 @@
 """The one batch feed: the rows of some folds, with their labels, as `Batch`es on the device."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fer.core.balance import balancing_weights
+from fer.core.errors import UserError
 from fer.core.method import Cluster, Fold
 from fer.training.batch import Batch
 from fer.training.plan import batch_shape, epoch_plan
@@ -60,25 +61,34 @@ class Feed:
     ) -> None:
         self.fetcher, self.folds, self.config, self.cluster = fetcher, folds, config, cluster
         self.device, self.dtype = fetcher.device, dtype
-        self.steps = batch_shape(folds[0], config)[0]
+        self.steps, size = batch_shape(folds[0], config)
+        if size < 2 * cluster.size:  # batch norm needs two samples
+            raise UserError(
+                f"a batch of {size} is too small to divide among {cluster.size} processes",
+                f"Pass --set batch_size={2 * cluster.size} or more, or use fewer devices.",
+            )
         # All folds' rows lie end to end, so that one index serves a whole stacked batch.
         self._starts = np.cumsum([0, *(len(fold.rows) for fold in folds[:-1])])
-        self._rows = self._place(np.concatenate([fold.rows for fold in folds]))
+        self._host_rows = np.concatenate([fold.rows for fold in folds])
+        self._rows = self._place(self._host_rows)
         parts = [labelled(fold, one, config) for fold, one in zip(folds, score_maps, strict=True)]
         self._fields = {k: self._place(np.concatenate([p[k] for p in parts])) for k in parts[0]}
 
     def _place(self, values: np.ndarray) -> Tensor:
         return on_device(values, self.device, self.dtype)
 
-    def epoch(self, epoch: int) -> tuple[Tensor, Tensor]:
-        """Return this process's (steps, folds, batch) positions, and the noise of each."""
+    def epoch(self, epoch: int) -> Iterator[tuple[Tensor, ...]]:
+        """Plan an epoch now, and return the arguments of `batch` for each step of this process."""
         plans = [epoch_plan(fold, epoch, self.config) for fold in self.folds]
         positions = np.stack(
             [p[0] + start for p, start in zip(plans, self._starts, strict=True)], 1
         )
         share = slice(self.cluster.rank, None, self.cluster.size)
         noise = np.stack([plan[1] for plan in plans], 1)
-        return self._place(positions[:, :, share]), self._place(noise[:, :, share])
+        positions, noise = positions[:, :, share], noise[:, :, share]
+        streamed = map(self.fetcher.stream, self._host_rows[positions], noise)
+        steps = zip(self._place(positions), self._place(noise), streamed, strict=True)
+        return ((*planned, *rows) for *planned, rows in steps)
 
     def seed_dropout(self, epoch: int) -> None:
         """Seed torch by the epoch, so that a resumed run ends as an unbroken one does."""
@@ -88,7 +98,7 @@ class Feed:
         else:  # without CUDA, seeding every device costs a stack trace each time
             torch.default_generator.manual_seed(seed)
 
-    def batch(self, positions: Tensor, noise: Tensor) -> Batch:
-        inputs = self.fetcher(self._rows[positions], noise)
+    def batch(self, positions: Tensor, noise: Tensor, *streamed: Tensor) -> Batch:
+        inputs = self.fetcher.inputs(self._rows[positions], noise, streamed)
         fields = {name: values[positions] for name, values in self._fields.items()}
         return Batch.of({name: values.to(self.dtype) for name, values in inputs.items()}, fields)

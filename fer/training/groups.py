@@ -11,15 +11,18 @@ from torch import Tensor
 from fer.core.errors import UserError
 from fer.core.method import Cluster, Fold
 from fer.core.progress import log
-from fer.training.capture import CaptureFailed
+from fer.training.capture import CaptureFailed, is_out_of_memory
 from fer.training.feed import Feed
 from fer.training.journal import Journal
+from fer.training.kernels import exact_kernels
 from fer.training.optimisers import why_not_stackable
 from fer.training.sources import Fetcher, device_memory
 from fer.training.stack import Stack
 from fer.training.step import autocast, diverged
 from fer.training.trainee import Trainee
 from fer.training.trainer import FoldTrainer
+
+_MOST_VALUES = 2**31 - 1  # in one tensor; many of CUDA's kernels index with 32 bits
 
 
 def feed_for(trainees: Sequence[Trainee], fetcher: Fetcher, cluster: Cluster) -> Feed:
@@ -87,11 +90,14 @@ def train_in_groups(
                 trainees = [start(fold) for fold in waiting[:size]]
                 fetcher = fetcher or _fetcher(trainees[0], stream)
                 journal = journal_of(trainees[0])
-                train_together(trainees, fetcher, cluster, journal, capture)
+                with exact_kernels(fetcher.device):
+                    train_together(trainees, fetcher, cluster, journal, capture)
             except CaptureFailed as error:
                 capture = False
                 log.warning("warning: training again without a CUDA graph: %s", error)
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if size > 1:
                     at_once = size // 2
                     log.warning("warning: out of GPU memory; training %d folds at once", at_once)
@@ -128,29 +134,31 @@ def copies_that_fit(trainee: Trainee, memory: int | None = None) -> int:
     config, device = trainee.step.config, trainee.score_map.scale.device
     reason = why_not_stackable(config.optimisation)
     try:
-        per_copy = 0 if reason else _bytes_per_copy(trainee)
-    except torch.OutOfMemoryError:
-        reason = "two copies don't fit in the GPU's memory"
+        per_copy, largest = (0, 0) if reason else _needs_of_a_copy(trainee)
     except (RuntimeError, ValueError) as error:  # such as an LSTM, or branching on a tensor's value
         reason = str(error).strip().partition("\n")[0]
+        if is_out_of_memory(error):
+            reason = "two copies don't fit in the GPU's memory"
     if reason:
         log.info("training one fold at a time, because the network can't be stacked: %s", reason)
         return 1
-    return config.execution.stack or max(1, (memory or device_memory(device)) // 2 // per_copy)
+    wanted = config.execution.stack or (memory or device_memory(device)) // 2 // per_copy
+    return max(1, min(wanted, _MOST_VALUES // largest))
 
 
-def _bytes_per_copy(trainee: Trainee) -> int:
-    saved = 0
+def _needs_of_a_copy(trainee: Trainee) -> tuple[int, int]:
+    """Return its bytes, and how many values its largest tensor has."""
+    saved, largest = 0, 2
 
     def count(tensor: Tensor) -> Tensor:
-        nonlocal saved
-        saved += tensor.nbytes
+        nonlocal saved, largest
+        saved, largest = saved + tensor.nbytes, max(largest, tensor.numel())
         return tensor.detach()  # the tensor itself would keep its graph alive after a failure
 
     feed = feed_for([trainee] * 2, _fetcher(trainee, stream=True), Cluster())
     stack = Stack([copy.deepcopy(trainee.step) for _ in range(2)])
-    positions, noise = (part[0] for part in feed.epoch(0))
-    batch = stack.first.augment(feed.batch(positions, noise), noise)
+    positions, noise, *streamed = next(feed.epoch(0))
+    batch = stack.first.augment(feed.batch(positions, noise, *streamed), noise)
     with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
         with autocast(feed.config.execution, feed.device):
             losses = stack(batch)[1]
@@ -159,4 +167,4 @@ def _bytes_per_copy(trainee: Trainee) -> int:
     inputs = sum(values.nbytes for values in batch.inputs.values())
     # Weights have the plain networks, gradients and two moments beside them. Activations double in
     # the backward pass, and augmentation makes copies of the inputs.
-    return (5 * weights + 2 * saved + 4 * inputs) // 2
+    return (5 * weights + 2 * saved + 4 * inputs) // 2, largest // 2

@@ -1,5 +1,6 @@
 """What `fer train` keeps of one network's training: logs, and a checkpoint to resume from."""
 
+import time
 from importlib.metadata import version
 from typing import Any
 
@@ -21,6 +22,10 @@ from fer.training.loggers import make_logger
 from fer.training.trainee import Trainee
 from fer.training.trainer import FoldTrainer
 
+# A GPU can finish an epoch sooner than a large checkpoint is written. So a checkpoint is followed
+# by a pause of one second for each so many bytes that it has.
+_BYTES_PER_SECOND = 10 << 20
+
 
 class Journal:
     """Only the first process of a cluster writes.
@@ -33,7 +38,7 @@ class Journal:
         self, session: Session, trainee: Trainee, file: ModelFile, cluster: Cluster
     ) -> None:
         self.session, self.trainee, self.file, self.cluster = session, trainee, file, cluster
-        self.path = session.folder / CHECKPOINT
+        self.path, self._next_save = session.folder / CHECKPOINT, 0.0
         self.logger = None if cluster.rank else make_logger(session.logger, session.folder, "logs")
         if self.logger:
             self.logger.log_hyperparams(flattened(file.info.architecture))
@@ -91,9 +96,11 @@ class Journal:
         return {"fer": description(self.file, prefix), "fer_progress": progress}
 
     def save(self, trainer: FoldTrainer) -> None:
-        if self.cluster.rank:
-            return
+        """Write the checkpoint, unless a large one is recent and training goes on."""
         epochs = len(self.trainee.epochs)
+        is_last = self.trainee.stopped or epochs == trainer.config.budget.epochs
+        if self.cluster.rank or (time.monotonic() < self._next_save and not is_last):
+            return
         checkpoint = {
             "state_dict": self.trainee.network.state_dict(prefix=NETWORK),
             "epoch": epochs - 1,
@@ -101,6 +108,7 @@ class Journal:
             "pytorch-lightning_version": version("lightning"),
         }
         write_checkpoint(checkpoint | trainer.state_dict() | self.additions(NETWORK), self.path)
+        self._next_save = time.monotonic() + self.path.stat().st_size // _BYTES_PER_SECOND
 
     def close(self) -> None:
         if self.logger:

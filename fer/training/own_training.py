@@ -18,6 +18,7 @@ from fer.training.cluster import environment_plugins, quieten_lightning
 from fer.training.feed import labelled, on_device
 from fer.training.groups import feed_for
 from fer.training.journal import Journal
+from fer.training.kernels import exact_kernels
 from fer.training.sources import Fetcher, scoring_batches
 from fer.training.step import diverged, uses_bfloat16
 from fer.training.trainee import Trainee
@@ -44,8 +45,8 @@ class _TrainingPairs:
     def __iter__(self) -> Iterator[Pair]:
         epoch = self.step.network.current_epoch
         self.feed.seed_dropout(epoch)  # type: ignore[arg-type]
-        for positions, noise in zip(*self.feed.epoch(epoch), strict=True):  # type: ignore[arg-type]
-            batch = self.step.augment(self.feed.batch(positions[0], noise[0]), noise[0])
+        for positions, noise, *streamed in self.feed.epoch(epoch):  # type: ignore[arg-type]
+            batch = self.step.augment(self.feed.batch(positions[0], noise[0], *streamed), noise[0])
             yield as_pair({k: v.contiguous() for k, v in batch.inputs.items()}, batch.labels)
 
 
@@ -138,7 +139,7 @@ def train_own_module(trainee: Trainee, cluster: Cluster, journal: Journal | None
     )
     held = _HeldOutPairs(trainee) if validates else None
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), exact_kernels(device):
             warnings.filterwarnings("ignore", module=".*lightning")  # advice on choices made here
             if not trainee.stopped:
                 pairs = _TrainingPairs(trainee, cluster)

@@ -1,14 +1,15 @@
 """The rows of a network's inputs, fetched from a GPU's memory or from the cache."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fer.core.lazy_rows import Rows
+from fer.core.lazy_rows import Rows, in_parts
 from fer.core.views import View
 from fer.evaluation.worker import gpu_share
 from fer.training.albumentations import Albumentations
@@ -69,28 +70,50 @@ class Fetcher:
         self.pipeline = Albumentations(settings.albumentations) if settings.albumentations else None
         size = sum(source.data.nbytes for source in sources.values())
         may_stay = device.type == "cuda" and not (stream or self.pipeline)
-        self.resident = may_stay and size < device_memory(device) / 4
-        self._data: dict[str, Rows | Tensor] = {k: one.data for k, one in sources.items()}
+        self._resident: dict[str, Tensor] = {}
+        self._streamed: dict[str, Rows] = {}
         for name, source in sources.items():
-            if self.resident:
-                self._data[name] = torch.from_numpy(np.array(source.data)).to(device)
-            elif size < _SMALL_BYTES:
-                self._data[name] = np.asarray(source.data)
+            if may_stay and size < device_memory(device) / 4:
+                self._resident[name] = _uploaded(source.data, device)
+            else:
+                small = size < _SMALL_BYTES
+                self._streamed[name] = np.asarray(source.data) if small else source.data
 
-    def __call__(self, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-        """Return the inputs of (..., batch) rows, on the device."""
-        return {name: self._fetch(name, rows, noise) for name in self.sources}
+    def stream(self, rows: np.ndarray, noise: np.ndarray) -> list[Tensor]:
+        """Return the prepared (..., batch) rows on the device, unless all rows are there already.
 
-    def _fetch(self, name: str, rows: Tensor, noise: Tensor) -> Tensor:
-        data, view, index = self._data[name], self.sources[name].view, [rows.flatten()]
-        if not view.is_spatial:  # the mirror image of frozen features is a stored variant
-            index.append((noise[..., MIRROR].flatten() < 0) * (view.variants - 1))
-        if isinstance(data, Tensor):
-            found = data[tuple(index)]
-        else:
-            values = data[tuple(part.cpu().numpy() for part in index)]
+        Nothing is read back from a GPU, so it works on the last step while these are gathered.
+        """
+        found = []
+        for name, data in self._streamed.items():
+            values = data[self._index(name, rows, noise)]
             if self.pipeline:
-                seeds = noise[..., ERASE.stop - 1].flatten().abs().mul(2**24).long().tolist()
-                values = self.pipeline(values, seeds)
-            found = torch.from_numpy(values).to(self.device)
-        return view.to_input(found).unflatten(0, rows.shape)
+                seeds = np.abs(noise[..., ERASE.stop - 1].flatten()) * 2**24
+                values = self.pipeline(values, seeds.astype(int).tolist())
+            found.append(torch.from_numpy(values).to(self.device))
+        return found
+
+    def inputs(self, rows: Tensor, noise: Tensor, streamed: Sequence[Tensor]) -> dict[str, Tensor]:
+        """Return the inputs of these rows, given what `stream` returned for them."""
+        found = dict(zip(self._streamed, streamed, strict=True))
+        found |= {k: data[self._index(k, rows, noise)] for k, data in self._resident.items()}
+        return {
+            name: source.view.to_input(found[name]).unflatten(0, rows.shape)
+            for name, source in self.sources.items()
+        }
+
+    def _index(self, name: str, rows: Any, noise: Any) -> tuple[Any, ...]:
+        view = self.sources[name].view
+        if view.is_spatial:
+            return (rows.flatten(),)
+        # The mirror image of frozen features is a stored variant.
+        return rows.flatten(), (noise[..., MIRROR].flatten() < 0) * (view.variants - 1)
+
+
+def _uploaded(data: Rows, device: torch.device) -> Tensor:
+    """Copy in parts, because a GPU may have more memory to spare than its host."""
+    dtype = torch.from_numpy(np.empty(0, data.dtype)).dtype
+    whole = torch.empty(data.shape, dtype=dtype, device=device)
+    for rows in in_parts(data, np.arange(len(data))):
+        whole[rows[0] : rows[-1] + 1].copy_(torch.from_numpy(data[rows]))
+    return whole

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fer.models.spec import spec_of
 from fer.training.batch import Batch
@@ -44,7 +45,8 @@ class Stack:
         state, loss = self.parameters | self.buffers, first.config.objective.loss
         if spec_of(first.network).stacks_itself and is_built_in(loss, first.target):
             return run(state, batch.tensors())
-        with StackedLayers():
+        # Under vmap, CUDA's fused attention doesn't keep what its backward pass needs.
+        with StackedLayers(), sdpa_kernel(SDPBackend.MATH):
             return vmap(run, randomness="different")(state, batch.tensors())
 
     def clip_gradients(self, limit: float) -> None:

@@ -23,7 +23,7 @@ class FoldTrainer:
     """Trains each step's network on its fold of the feed, in place.
 
     Args:
-        capture: Whether a CUDA graph may be used, where the settings and the feed allow one.
+        capture: Whether a CUDA graph may be used, where the settings allow one.
 
     Attributes:
         seen: If set to a list, it receives the labels and outputs of each step of the first fold.
@@ -37,7 +37,7 @@ class FoldTrainer:
         captured = (
             capture
             and self.config.execution.cuda_graph
-            and feed.fetcher.resident
+            and feed.device.type == "cuda"
             and feed.cluster.size == 1
             and can_be_captured(settings)
         )
@@ -49,8 +49,8 @@ class FoldTrainer:
         self._captured, self._autocast = captured, autocast(self.config.execution, feed.device)
         self._total = torch.zeros(len(steps), device=feed.device)
 
-    def _step(self, positions: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        batch = self.stack.first.augment(self.feed.batch(positions, noise), noise)
+    def _step(self, positions: Tensor, noise: Tensor, *streamed: Tensor) -> tuple[Tensor, Tensor]:
+        batch = self.stack.first.augment(self.feed.batch(positions, noise, *streamed), noise)
         results = []
 
         def gradients() -> Any:
@@ -79,8 +79,8 @@ class FoldTrainer:
             if losses is not None and not losses.isfinite().all():
                 raise diverged(epoch - 1)
             self.feed.seed_dropout(epoch)
-            for positions, noise in zip(*plan, strict=True):
-                labels, outputs = run(positions, noise)
+            for arguments in plan:
+                labels, outputs = run(*arguments)
                 if self.seen is not None:
                     self.seen.append((labels[0].clone(), outputs[0].clone()))
                 if by_step:
