@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import onnx
 from onnxruntime import quantization
-from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel as GraphTools
 
 from fer.core.errors import UserError
@@ -19,6 +19,8 @@ Feed = dict[str, np.ndarray]
 _WEIGHTED = ("Conv", "MatMul", "Gemm")
 # These are quantised only between convolutions, where they would force a return to floats.
 _BETWEEN = ("Relu", "Clip", "MaxPool", "Add")
+# Histograms are counted by scattering, and half precision stops counting at 2,048.
+_KEPT_EXACT = [*DEFAULT_OP_BLOCK_LIST, "ScatterElements", "ScatterND"]
 
 
 def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -28,7 +30,9 @@ def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
     # Sums over a whole image, as in standardising it, overflow half precision.
     before = [node.name for node in _preprocessing(halved.graph)]
     with _quietly():
-        halved = convert_float_to_float16(halved, keep_io_types=True, node_block_list=before)
+        halved = convert_float_to_float16(
+            halved, keep_io_types=True, op_block_list=_KEPT_EXACT, node_block_list=before
+        )
     GraphTools.graph_topological_sort(halved.graph)  # the converter appends its casts
     return halved
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fer.core.errors import UserError, unknown
 from fer.core.files import refuse_existing, replacing
-from fer.core.modelfile import DEFAULT_MODEL
+from fer.core.modelfile import DEFAULT_MODEL, ModelInfo
 from fer.core.progress import log
 from fer.core.samples import Input
 from fer.deploy.checking import MOST_LOSS, CheckSet, Comparison
@@ -69,6 +69,8 @@ def export(
             feed, batches = OnnxModel(exact).feed, samples.batches(samples.calibration)
             graph = to_int8(graph, (feed(rows, baseline) for _, rows, baseline in batches))
         save(graph, info, written, notes, embeddings)
+        if precision != "float32":
+            _require_running(written, info, precision)
         if samples:
             comparison = samples.compare(exact, written, precision)
             _judge(comparison, allow_loss)
@@ -93,6 +95,17 @@ def _check_request(out: Path, precision: str, check: Sequence[Path | str] | None
         raise UserError("--check takes a dataset and its root", example)
     if precision == "int8" and not check:
         raise UserError("int8 must be calibrated on real samples", example)
+
+
+def _require_running(path: Path, info: ModelInfo, precision: str) -> None:
+    try:
+        OnnxModel(path).scores(*examples(info, 1, 1))
+    except UserError as error:
+        raise UserError(
+            f"ONNX Runtime can't run this model in {precision}, so no file was written",
+            *error.args[1:-1],
+            "Leave out --precision.",
+        ) from None
 
 
 def _judge(comparison: Comparison, allow_loss: bool) -> None:
