@@ -10,6 +10,10 @@ import pytest
 
 import fer
 from fer.core.modelfile import ModelFile
+from fer.core.settings import flattened
+from fer.methods.configs import stored_form
+from fer.methods.documents import documents_of
+from fer.methods.migration import config_of_format_1
 
 FORMAT_1 = Path(__file__).parent / "1"
 PICTURE = (np.indices((48, 48, 3)).prod(0) * 7 % 251).astype(np.uint8)
@@ -53,3 +57,29 @@ def test_a_later_format_is_refused_plainly(tmp_path):
     replace(file, info=file.info.model_copy(update={"format": 99})).save(tmp_path / "m.safetensors")
     with pytest.raises(fer.UserError, match="later release"):
         fer.load(tmp_path / "m.safetensors")
+
+
+def test_an_ensemble_with_renamed_keys_and_an_embedding_gives_the_scores_that_it_gave():
+    scores = fer.predict(PICTURE, FORMAT_1 / "ensemble.safetensors", input="faces").filter(
+        like="score_"
+    )
+    assert scores.iloc[0].tolist() == pytest.approx(
+        json.loads((FORMAT_1 / "ensemble-scores.json").read_text()), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "defaults"),
+    json.loads((FORMAT_1 / "defaults.json").read_text()).items(),
+    ids=lambda one: one if isinstance(one, str) else "",
+)
+def test_the_migration_fills_in_the_defaults_of_format_1(method, defaults):
+    """Format 1 stored only the keys that were given, so these decide what its models compute."""
+    info = ModelFile.open(FORMAT_1 / "pair.safetensors").info
+    (document,) = documents_of([method], "clip", Path()).values()
+    old = info.model_copy(
+        update={"architecture": document, "kind": "clip", "input": "photos", "preparation": []}
+    )
+    found = flattened(stored_form(config_of_format_1(old, Path("old"))))
+    found["brightness"] = found.get("luminance_factor")
+    assert {key: found[key] for key in defaults} == defaults
