@@ -42,6 +42,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     after PCA, and classes numbered from 0.
 
     Attributes:
+        pca: A number of principal components to keep, or a share of the variance below 1.
         searched: Parameters that may be a list, from which inner folds choose.
         stored: The fitted arrays, each an attribute with `_` appended.
         chosen_: The value in use of each `searched` parameter.

@@ -45,8 +45,9 @@ class HCRF(SequenceClassifier):
     makes. A class's score sums over the paths from its first state to its last.
 
     Args:
-        states: At most one for each step.
+        states: The number of hidden states for each class, at most one for each step.
         penalty: The weight of the L2 term.
+        iterations: The number of training iterations.
     """
 
     stored = ("mean", "scale", "parameters")

@@ -17,8 +17,10 @@ class HMM(SequenceClassifier):
     Every path starts in the first state and ends in the last.
 
     Args:
-        states: At most one for each step.
+        states: The number of hidden states for each class, at most one for each step.
         shrinkage: How far a state's covariance moves to its variances pooled over all classes.
+        covariance: `diagonal` or `full`.
+        iterations: The number of training iterations.
     """
 
     stored = ("means", "whiteners", "log_scales", "moves")

@@ -55,10 +55,11 @@ class ID3(Classifier):
     """Splits many ways on the attribute with the most information gain.
 
     Args:
-        ranges: How many a node cuts each attribute into, and so its branches.
+        ranges: How many ranges a node cuts each attribute into, and so its branches.
         min_rows: A node with fewer rows is a leaf.
         discriminant: The attributes are one linear discriminant per class instead of the features.
             Among thousands of features and a hundred rows, the best single one is mostly luck.
+        max_depth: The depth at which the tree stops growing.
     """
 
     stored = ("axes", "feature", "cuts", "first_child", "shares")

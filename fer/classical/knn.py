@@ -14,7 +14,12 @@ from fer.core.method import State
 
 
 class KNN(Classifier):
-    """The k nearest training rows vote, each by the inverse of its distance."""
+    """The k nearest training rows vote, each by the inverse of its distance.
+
+    Args:
+        k: The number of neighbours.
+        metric: `euclidean`, or `chi2` for histograms.
+    """
 
     searched = ("k",)
 

@@ -48,7 +48,7 @@ class KMeansClassifier(NearestPrototype):
     """Clusters the rows without their labels, then names each cluster by its members' vote.
 
     Args:
-        clusters: By default four for each class.
+        clusters: The number of clusters; by default four for each class.
     """
 
     def __init__(
@@ -93,7 +93,8 @@ class LVQ(NearestPrototype):
     """Generalised learning vector quantisation (Sato and Yamada, 1996), started from k-means.
 
     Args:
-        prototypes: For each class.
+        prototypes: The number of prototypes for each class.
+        iterations: The number of training iterations.
     """
 
     def __init__(

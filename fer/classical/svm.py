@@ -32,9 +32,12 @@ class SVM(Classifier):
     non-linear kernel approximated on `LANDMARKS` rows (Nystroem).
 
     Args:
-        C, gamma: Relative to the spread of the training rows; see `Kernel`.
+        C: The cost of a margin violation. It is relative to the spread of the training rows.
+        gamma: The scale of a non-linear kernel, likewise relative. Larger is narrower.
         balanced: At 1 both sides of each binary problem weigh the same, and at 0 all rows do.
         epsilon: For numbers, the error that costs nothing, in standard deviations of the labels.
+        kernel: `linear`, `rbf`, `poly` or `chi2`.
+        degree: That of the `poly` kernel.
     """
 
     searched = ("balanced", "gamma", "C")

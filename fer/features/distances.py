@@ -57,7 +57,13 @@ def _holds(box: Box, part: Box) -> bool:
 
 
 class Distances(Feature):
-    """A step per part: from its four points to all points, in units of the inner eye distance."""
+    """A step per part: from its four points to all points, in units of the inner eye distance.
+
+    Args:
+        luminance_factor: Multiplies the luminance of every image.
+        high_pass: Sharpen first, with the 3 x 3 filter that has 9 in its centre and -1 around it.
+        binarise: Make the image black and white, at a threshold from 0 to 1 or at `otsu`.
+    """
 
     views = ("apex",)
     histogram = True

@@ -8,7 +8,11 @@ from fer.features.grid import Blocks, block_means, strips
 
 
 class Flow(Feature):
-    """Horizontal flow, vertical flow and strain, averaged over `blocks` along each side."""
+    """Horizontal flow, vertical flow and strain, averaged over `blocks` along each side.
+
+    Args:
+        blocks: The number of blocks along each side.
+    """
 
     views = FLOW_VIEWS
 

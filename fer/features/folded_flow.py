@@ -49,6 +49,9 @@ class FoldedFlow(Feature):
     The cues are the flow itself, its strength in eight directions, its positive and negative
     gradients, and strain. So a one-sided movement looks the same on either side, and like a weaker
     two-sided one. Square roots keep a blink from drowning the rest.
+
+    Args:
+        blocks: The number of blocks along each side.
     """
 
     views = FLOW_VIEWS

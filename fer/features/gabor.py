@@ -54,6 +54,9 @@ class Gabor(Feature):
 
     Args:
         wavelength: The shortest, in pixels. Each further scale is half an octave longer.
+        scales: The number of wavelengths.
+        orientations: The number of orientations.
+        blocks: The number of blocks along each side.
     """
 
     views = (*IMAGE_VIEWS, *FLOW_VIEWS)

@@ -28,6 +28,9 @@ class LBP(Feature):
     Args:
         uniform: Give all patterns with several runs of ones one bin: 59 bins instead of 256.
         square_root: Take the root of each share, so that a dot product is Hellinger's kernel.
+        radius: That of the circle, in pixels. It may be fractional.
+        neighbours: The number of points on the circle.
+        blocks: The number of blocks along each side.
     """
 
     views = (*IMAGE_VIEWS, *FLOW_VIEWS)
@@ -66,6 +69,12 @@ class LBPTOP(Feature):
     Args:
         radius_t: In frames of the interpolated sequence.
         time_blocks: With more than one, the steps run through time instead of down the face.
+        radius_x: The horizontal radius, in pixels.
+        radius_y: The vertical radius, in pixels.
+        neighbours: The number of points on the circle.
+        uniform: Give all patterns with several runs of ones one bin.
+        blocks: The number of blocks along each side.
+        square_root: Take the square root of each bin.
     """
 
     views = ("sequence",)

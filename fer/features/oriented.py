@@ -38,6 +38,7 @@ class HOG(Feature):
 
     Args:
         blocks: Cells along each side. Every 2 x 2 of them are normalised together by L2-Hys.
+        orientations: The number of orientations.
     """
 
     views = (*IMAGE_VIEWS, *FLOW_VIEWS)
@@ -68,6 +69,11 @@ class BiWOOF(Feature):
 
     A direction counts by the flow's length, and a block by its mean strain. A prepared map's
     strain is centred, so it is measured from its lowest value.
+
+    Args:
+        orientations: The number of orientations.
+        blocks: The number of blocks along each side.
+        square_root: Take the square root of each bin.
     """
 
     views = FLOW_VIEWS

@@ -11,7 +11,11 @@ from fer.features.base import Feature
 
 
 class Pixels(Feature):
-    """The mean of the colours, shrunk to `side` pixels; a step is a row."""
+    """The mean of the colours, shrunk to `side` pixels; a step is a row.
+
+    Args:
+        side: The width and height of the shrunken face.
+    """
 
     views = IMAGE_VIEWS
     histogram = True

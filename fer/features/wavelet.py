@@ -35,7 +35,10 @@ class Wavelet(Feature):
         levels: By default 3 for images, and 1 for flow maps, which are small.
         blocks: Each band is averaged over this many blocks along each side; None keeps every
             coefficient, as one step.
-        signed: As for the DCT.
+        signed: Keep the coefficients as they are, instead of their square-rooted magnitudes.
+        luminance_factor: Multiplies the luminance of every image.
+        high_pass: Sharpen first, with the 3 x 3 filter that has 9 in its centre and -1 around it.
+        binarise: Make the image black and white, at a threshold from 0 to 1 or at `otsu`.
     """
 
     views = (*IMAGE_VIEWS, *FLOW_VIEWS)

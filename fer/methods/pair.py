@@ -25,6 +25,9 @@ from fer.models.state import load_state, state_of
 if TYPE_CHECKING:
     from torch import nn
 
+# Numbers are noisier than classes are separable, so the cost that suits classes would overfit them.
+_COSTS_FOR_NUMBERS = [0.1, 1, 10]
+
 
 class _MirrorKeys(Settings):
     """Mirroring for a classifier.
@@ -86,6 +89,8 @@ def keys(document: Document) -> Keys:
 def resolve(document: Document, task: Task) -> PairConfig:
     named = document["classifier"]
     found, arguments = _find(named, task.restoring), {"pca": document.get("pca")}
+    if named == "svm" and task.target.link == "identity":
+        document = {"C": _COSTS_FOR_NUMBERS} | document
     if _is_factory(found):
         arguments |= arguments_for(found, plain_defaults(found) | document)
     if _is_built_in(named):

@@ -30,8 +30,8 @@ class BackboneSettings(Settings):
         weights: `imagenet` for the published ones (Kinetics for a video network), `none` or a file.
         layer: The AlexNet stage whose output is used.
         resolution: The side of the backbone's input; by default, what it was pretrained on.
-        grey, shrink_to: Remove colour, and shrink to this side first, for a backbone that was
-            trained on small grey images.
+        grey: Remove the colour, for a backbone that was trained on grey images.
+        shrink_to: Shrink to this side first, for a backbone that was trained on small images.
         standardise: Give each image a mean of 0 and a variance of 1, in place of the backbone's
             fixed normalisation, so that exposure and contrast don't matter.
     """

@@ -152,7 +152,7 @@ class Execution(Settings):
         precision: `auto` is bfloat16 on a GPU that has it, and float32 elsewhere.
         stack: How many folds train at once; by default as many as fit a GPU, and one on a CPU.
         cuda_graph: Whether a step is replayed as a CUDA graph. Python code in the step then runs
-            only once, so it is off by default for your own network, loss or optimiser.
+            only once, so it is off by default for your own network or loss.
     """
 
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

@@ -17,6 +17,7 @@ from fer.features.catalog import FEATURES
 from fer.methods.catalog import keys_of, resolve
 from fer.methods.configs import stored_form
 from fer.methods.documents import documents_of, plain, presets
+from fer.methods.keys import Key
 from fer.methods.network_keys import INHERITED
 from fer.models.weights import VIDEO_NETWORKS
 from fer.workflows.experiment import shipped_configs
@@ -68,11 +69,18 @@ def method_keys(method: str) -> list[KeyHelp]:
     if document.get("network") == INHERITED:
         document = {"from": DEFAULT_MODEL} | document  # the other keys depend on the model
     keys, task = keys_of(document), Task("clip", "photos", Classes(names=("a", "b")))
-    used = flattened(stored_form(resolve(name, document, task)))
+    stored = stored_form(resolve(name, document, task))
+    used, branches = flattened(stored), stored.get("model", {}).get("transforms", {})
     # What these resolve to depends on the corpus and the device.
     used = {k: v for k, v in used.items() if k not in ("freeze", "precision", "views")} | document
 
     def shown(value: Any) -> str:
         return yaml.safe_dump([plain(value)], default_flow_style=True, width=1000).strip()[1:-1]
 
-    return [KeyHelp(k, shown(used.get(k, key.default)), key.meaning) for k, key in keys.items()]
+    def default(name: str, key: Key) -> str:
+        each = {branch: shown(own[name]) for branch, own in branches.items() if name in own}
+        if len(set(each.values())) > 1:  # one key reaches every branch that has it
+            return ", ".join(f"{value} for {branch}" for branch, value in each.items())
+        return shown(used.get(name, key.default))
+
+    return [KeyHelp(name, default(name, key), key.meaning) for name, key in keys.items()]

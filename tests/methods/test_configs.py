@@ -33,11 +33,9 @@ def test_giving_a_default_changes_nothing_and_each_key_has_a_meaning(method):
         plain
     )
     assert not [key.name for key in keys if not key.meaning]
-    for key in keys:
-        if key.default != "varies":
-            assert stored_form(
-                config(method, {key.name: parse_yaml(key.default, key.name)})
-            ) == stored_form(plain), key
+    for key in (key for key in keys if " for " not in key.default):
+        given = config(method, {key.name: parse_yaml(key.default, key.name)})
+        assert stored_form(given) == stored_form(plain), key
 
 
 @pytest.mark.parametrize(
@@ -80,7 +78,7 @@ def test_finetune_lists_the_training_keys():
         ({"search": {"learning_rat": [1]}}, "Did you mean 'learning_rate'"),
         ({"search": {"epochs": 3}}, "list of values"),
         ({"search": {"epochs": [0]}}, "epochs=0"),
-        ({"search": dict.fromkeys(["epochs", "batch_size"], [*range(2, 30)])}, "the limit is"),
+        ({"search": {key: [*range(2, 30)] for key in ("epochs", "batch_size")}}, "the limit is"),
         ({"optimizer": "adamv"}, "Did you mean"),
         ({"optimizer": "torch.optim.Nothing"}, "can't import"),
         ({"loss": "ccc"}, "unknown loss"),

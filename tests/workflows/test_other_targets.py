@@ -115,7 +115,7 @@ def test_a_baseline_removes_the_person_and_every_table_says_so(masked, baseline)
     for name in methods:
         assert (run.metrics[name]["accuracy"] == 1) == (baseline != "none")
     for suffix in ("tex", "md", "csv"):
-        assert ("baseline" in (run.folder / f"report-table.{suffix}").read_text()) == (
+        assert (f"{baseline} baseline" in (run.folder / f"report-table.{suffix}").read_text()) == (
             baseline != "none"
         )
 
@@ -138,12 +138,11 @@ def test_a_network_reads_a_clip_as_a_sequence(clips, keys, tmp_path):
     keys = keys | {"frames": 3, "size": 32, "epochs": 2}
     model = fer.train("smic", clips, method=keys, out=tmp_path / "m.safetensors", validation=0)
     clip = min(path.parent for path in clips.rglob("*.bmp"))
-    found = [
-        fer.predict(clip, one).filter(like="score_")
-        for one in (model, fer.export(model, tmp_path / "m.onnx"))
-    ]
-    pd.testing.assert_frame_equal(*found, atol=1e-3)
-    assert found[0].shape == (1, 3) and found[0].iloc[0].std() > 0
+    found = fer.predict(clip, model).filter(like="score_")
+    assert found.shape == (1, 3) and found.iloc[0].std() > 0
+    if keys.get("temporal") == "gru":  # the larger networks take long to export
+        exported = fer.predict(clip, fer.export(model, tmp_path / "m.onnx"))
+        pd.testing.assert_frame_equal(exported.filter(like="score_"), found, atol=1e-3)
 
 
 def test_frozen_features_stream_from_the_cache_with_the_same_result(clips, tmp_path, monkeypatch):

@@ -10,7 +10,11 @@ _SIDE = 28
 
 
 class OffApexNet(nn.Module):
-    """OFF-ApexNet (Gan et al., 2019): a path for each flow component, then two dense layers."""
+    """OFF-ApexNet (Gan et al., 2019): a path for each flow component, then two dense layers.
+
+    Args:
+        dropout: The chance that a value is zeroed in training.
+    """
 
     spec = NetworkSpec(("flow",), "Gan et al., 2019", "output")
 

@@ -15,6 +15,9 @@ class STSTNet(nn.Module):
     """The shallow triple-stream network of Liong et al. (2019).
 
     Its streams of 3, 5 and 8 filters are one convolution of 16 here, which computes the same.
+
+    Args:
+        dropout: The chance that a value is zeroed in training.
     """
 
     # It stacks itself as one grouped convolution, which is about twice as fast as vmap.
