@@ -7,6 +7,7 @@ from fer.features.flow import Flow
 from fer.features.folded_flow import FoldedFlow
 from fer.features.gabor import Gabor
 from fer.features.lbp import LBP, LBPTOP
+from fer.features.mdmo import MDMO
 from fer.features.oriented import HOG, BiWOOF
 from fer.features.pixels import Pixels
 from fer.features.wavelet import Wavelet
@@ -23,4 +24,5 @@ FEATURES: dict[str, type[Feature]] = {
     "flow": Flow,
     "folded-flow": FoldedFlow,
     "biwoof": BiWOOF,
+    "mdmo": MDMO,
 }

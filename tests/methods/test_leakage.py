@@ -90,7 +90,7 @@ FOR_EVERY_TARGET = [
 
 def build(method, weights, target=CLASSES):
     (document,) = documents_of([method], "clip", Path()).values()
-    small = {"epochs": 2, "size": 48, "resolution": 64, "frames": 7}
+    small = {"epochs": 2, "size": 48, "resolution": 64, "frames": 7, "width": 16, "depth": 1}
     keys = keys_of(document)
     settings = {key: value for key, value in small.items() if key in keys}
     if method == "finetune":

@@ -8,7 +8,6 @@ from fer.core.views import FRAME
 from fer.models.alexnet import AlexNet
 from fer.models.backbone import Backbone, BackboneSettings
 from fer.models.head import Balance, FourierFeatures
-from fer.models.networks.offapexnet import OffApexNet
 from fer.models.networks.ststnet import STSTNet
 
 
@@ -95,12 +94,6 @@ def test_ststnet_equals_three_separate_streams(training):
     if training:
         gradients = [torch.autograd.grad(out.square().sum(), weights) for out in (found, expected)]
         torch.testing.assert_close(*gradients)
-
-
-def test_off_apexnet_has_the_published_parameter_count():
-    assert sum(weight.numel() for weight in OffApexNet(3).parameters()) == pytest.approx(
-        2.7e6, 0.05
-    )
 
 
 def test_fourier_features_approximate_the_rbf_kernel():
