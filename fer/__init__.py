@@ -11,6 +11,7 @@ from fer.core.errors import needing_full_install
 from fer.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fer.core.intervals import Candidate as Candidate
     from fer.core.run import Run as Run
     from fer.models.spec import NetworkSpec as NetworkSpec
     from fer.training.batch import Batch as Batch
@@ -42,6 +43,7 @@ _HOMES = {
     "predict": "fer.workflows.predict",
     "lightning_module": "fer.workflows.lightning",
     "ExpressionModule": "fer.workflows.expression_module",
+    "Candidate": "fer.core.intervals",
     "Run": "fer.core.run",
     "Batch": "fer.training.batch",
     "NetworkSpec": "fer.models.spec",

@@ -47,12 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from fer.core.run import Run
     from fer.reporting.terminal import table
     from fer.workflows.evaluate import evaluate
 
     result = evaluate(arguments.dataset, *arguments.roots, **keyword_arguments(arguments))
-    if isinstance(result, Run) and not result.finished:
+    if not result.finished:
         return
-    print(table(result.parts or [result]) if isinstance(result, Run) else result.table())
+    print(table(result.parts or [result]))
     print(f"report: {result.folder / 'report.html'}", file=sys.stderr)

@@ -2,11 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from fer.core.samples import Problem
+from fer.core.samples import Input, Problem, Sample, Samples
+from fer.core.targets import Intervals
 
 MICRO_SECONDS = 0.5  # the longest that a micro-expression lasts
+EventKind = Literal["micro", "macro"]
+
+
+def kind_by_duration(seconds: float) -> EventKind:
+    return "micro" if round(seconds, 3) <= MICRO_SECONDS else "macro"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,20 +25,57 @@ class Interval:
 
     onset: int
     offset: int
-    kind: Literal["micro", "macro"]
+    kind: EventKind
     apex: int | None = None
     label: str = ""
 
 
+class Candidate(NamedTuple):
+    """An event that a spotter reports. Its frames are numbered as those of an `Interval`.
+
+    Attributes:
+        score: Higher for a likelier event. Only outside predictions may lack it.
+        kind: By default, its duration decides.
+        label: Its predicted emotion, for spot-then-recognise.
+        region: Where the movement is clearest.
+        onset_time, apex_time, offset_time: Seconds since the first frame, which fer fills in.
+    """
+
+    onset: int
+    offset: int
+    score: float | None
+    kind: EventKind | None = None
+    label: str = ""
+    apex: int | None = None
+    region: str = ""
+    onset_time: float | None = None
+    apex_time: float | None = None
+    offset_time: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Footage:
+    """A long video as a spotter gets it: without annotations. `source` is its contents' digest."""
+
+    path: Path
+    fps: float | None
+    source: str
+
+
 @dataclass(frozen=True, slots=True)
 class LongVideo:
-    """A video file or frame folder. One without events still counts."""
+    """A video file or frame folder. One without events still counts.
+
+    Attributes:
+        dataset: Its source corpus, if a table has several. `subject` then starts with that name.
+    """
 
     id: str
     path: Path
     subject: str
     fps: float | None
     events: tuple[Interval, ...]
+    dataset: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,3 +84,22 @@ class LongVideos:
     videos: tuple[LongVideo, ...]
     problems: tuple[Problem, ...] = ()
     synthetic: bool = False
+
+    def as_samples(self, protocol: str, input: Input) -> Samples:
+        rows = tuple(
+            Sample(
+                video.id,
+                video.path,
+                subject=video.subject.removeprefix(f"{video.dataset}/"),
+                dataset=video.dataset or self.name,
+                is_clip=True,
+                fps=video.fps,
+                events=video.events,
+            )
+            for video in self.videos
+        )
+        emotions = sorted({event.label for video in self.videos for event in video.events} - {""})
+        target = Intervals(emotions=tuple(emotions))
+        return Samples(
+            self.name, protocol, input, target, rows, self.problems, synthetic=self.synthetic
+        )

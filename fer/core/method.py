@@ -11,6 +11,7 @@ import numpy as np
 from fer.core.arrays import Arrays
 from fer.core.config import CorpusConfig, MethodConfig
 from fer.core.errors import UserError
+from fer.core.intervals import Footage, Interval
 from fer.core.recipe import Recipe
 from fer.core.samples import Input, Kind, Samples
 from fer.core.targets import Target
@@ -90,6 +91,7 @@ class Fold:
         votes: Soft labels, shaped (rows, classes), where the corpus has them.
         action_units: (rows, units) flags where the corpus has them; -1 in a row that lacks them.
         run_seed: The seed that the user gave, from which each fold's own `seed` is drawn.
+        events: The true events of each row, for spotting.
     """
 
     rows: np.ndarray
@@ -101,6 +103,7 @@ class Fold:
     action_units: np.ndarray | None = None
     run_seed: int = 0
     session: Session | None = None
+    events: Sequence[Sequence[Interval]] = ()
 
     def subset(self, positions: np.ndarray) -> "Fold":
         """Return the fold made of these positions of this one, for an inner split."""
@@ -112,6 +115,7 @@ class Fold:
             votes=None if self.votes is None else self.votes[positions],
             action_units=None if self.action_units is None else self.action_units[positions],
             session=None,
+            events=[self.events[at] for at in positions] if self.events else (),
         )
 
 
@@ -123,12 +127,14 @@ class Prepared:
         people: Whose face each row shows, for a baseline. Empty in a row that counts for nobody.
         in_baseline: Marks the rows that make up a person's baseline, if not all of theirs do.
         second_corpora: Those that the methods pretrain on.
+        videos: For spotting, in place of arrays. One that can't be read is None.
     """
 
     arrays: Mapping[Recipe, Arrays]
     people: np.ndarray | None = None
     in_baseline: np.ndarray | None = None
     second_corpora: Mapping[CorpusConfig, "SecondCorpus"] = field(default_factory=dict)
+    videos: Sequence[Footage | None] = ()
 
     def __getitem__(self, recipe: Recipe) -> Arrays:
         return self.arrays[recipe]
@@ -137,7 +143,8 @@ class Prepared:
         """Return the first rows alone, without their cache keys."""
         arrays = {recipe: Arrays(one.data[:count], recipe) for recipe, one in self.arrays.items()}
         people = None if self.people is None else self.people[:count]
-        return Prepared(arrays, people, None if people is None else np.ones(len(people), bool))
+        in_baseline = None if people is None else np.ones(len(people), bool)
+        return Prepared(arrays, people, in_baseline, videos=self.videos[:count])
 
 
 @dataclass(frozen=True)
@@ -239,6 +246,7 @@ class Method(ABC):
         fits_on_gpu: Whether it uses the task's GPU. If not, its folds go to CPU workers.
         trains_in_epochs: Whether it holds a network, so that `fer train` keeps logs and
             checkpoints, and doesn't fit it a second time.
+        uses_threads: Whether fitting does, so that its sums could round in several ways.
     """
 
     config: MethodConfig
@@ -246,6 +254,7 @@ class Method(ABC):
     random: bool = True
     fits_on_gpu: bool = False
     trains_in_epochs: bool = False
+    uses_threads: bool = True
 
     @property
     def recipes(self) -> tuple[Recipe, ...]:

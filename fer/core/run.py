@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError, computed_field, model_validator
 
+from fer.core import spotting_format_1
 from fer.core.errors import UserError
 from fer.core.files import write_text
 from fer.core.recipe import Recipe
 from fer.core.samples import Problem
 from fer.core.settings import flattened
 from fer.core.spreadsheets import read_csv, write_csv
-from fer.core.targets import AnyTarget, with_class_target
+from fer.core.targets import AnyTarget, Intervals, with_class_target
 
 RUN_FORMAT = 2
 TEXT_COLUMNS = ("method", "fold", "sample", "dataset", "subject", "label", "predicted")
+_EVENT_TEXTS = ("file", "kind", "region")
 
 
 class FoldInfo(BaseModel):
@@ -120,12 +122,14 @@ class Run:
         predictions: `method, seed, fold, sample, dataset, subject, label, predicted`, then
             `score_<class>`. `subject` is empty where unknown, and unique only within `dataset`.
             A sample without a face has an empty `predicted` and NaN scores, and is an error.
+            For spotting, it has a row for each spotted event instead.
         metrics: By method: `accuracy`, `uf1`, `uar` and more, as fractions, means over seeds.
         occlusion: With `--explain`: `method, seed, segment, accuracy` with that segment hidden.
             The segment `none` is the accuracy with nothing hidden.
         attention: With `--explain`: by network, the mean Grad-CAM map of each true class, shaped
             (classes, height, width), over the face crop.
         parts: For a list of splits, the run of each.
+        videos: For spotting: the same ids as in `predictions`, then each test video's counts.
     """
 
     folder: Path
@@ -135,6 +139,7 @@ class Run:
     occlusion: pd.DataFrame | None = None
     attention: dict[str, np.ndarray] | None = None
     parts: tuple["Run", ...] = ()
+    videos: pd.DataFrame | None = None
 
     @classmethod
     def of_splits(cls, folder: Path, parts: Sequence["Run"]) -> "Run":
@@ -152,10 +157,22 @@ class Run:
         """False, with no predictions, from a shard that ends while others still work."""
         return all(run.metrics for run in self.parts or [self])
 
+    @property
+    def by_sample(self) -> pd.DataFrame:
+        """The table with a row for each method, seed and test sample, which the target can read."""
+        return self.predictions if self.videos is None else self.videos
+
+    @property
+    def has_only_totals(self) -> bool:
+        """Whether it is a spotting run of format 1, whose `videos` has one row for them all."""
+        return self.videos is not None and self.info.format == 1
+
     def save(self) -> None:
         """Write the folder. `run.json` comes last, and marks it as finished."""
         write_csv(self.predictions, self.folder / "predictions.csv")
         write_text(self.folder / "metrics.json", json.dumps(self.metrics, indent=2) + "\n")
+        if self.videos is not None:
+            write_csv(self.videos, self.folder / "videos.csv")
         if self.occlusion is not None:
             write_csv(self.occlusion, self.folder / "occlusion.csv")
         if self.attention:
@@ -166,24 +183,32 @@ class Run:
     @classmethod
     def open(cls, folder: Path | str) -> "Run":
         folder = Path(folder)
-        if not (folder / "run.json").is_file():
+        has_record = (folder / "run.json").is_file()
+        if not has_record and not spotting_format_1.is_spotting_run(folder):
             raise UserError(
                 f"{folder} is not a finished run: it has no run.json",
                 "Name a folder that `fer evaluate` wrote, or repeat that command to finish it.",
             )
         occlusion, attention = folder / "occlusion.csv", folder / "attention.json"
         try:
-            record = json.loads((folder / "run.json").read_bytes())
+            if has_record:
+                record, videos = json.loads((folder / "run.json").read_bytes()), None
+            else:
+                record, videos = spotting_format_1.record_and_totals(folder)
             if record["format"] > RUN_FORMAT:
                 raise UserError(f"{folder} was written by a later release", "Upgrade fer-lab.")
             maps = json.loads(attention.read_bytes()) if attention.exists() else {}
+            info = RunInfo(**record)
+            if has_record and isinstance(info.target, Intervals):
+                videos = read_csv(folder / "videos.csv", TEXT_COLUMNS)
             return cls(
                 folder,
-                RunInfo(**record),
+                info,
                 _read_predictions(folder / "predictions.csv"),
                 json.loads((folder / "metrics.json").read_bytes()),
                 read_csv(occlusion, ("method", "segment")) if occlusion.exists() else None,
                 {method: np.array(values) for method, values in maps.items()} or None,
+                videos=videos,
             )
         except (FileNotFoundError, KeyError, ValueError, ValidationError) as error:
             raise UserError(
@@ -192,7 +217,8 @@ class Run:
 
 
 def _read_predictions(path: Path) -> pd.DataFrame:
-    table = read_csv(path, TEXT_COLUMNS)
-    for column in table.columns.difference(TEXT_COLUMNS):
+    texts = (*TEXT_COLUMNS, *_EVENT_TEXTS)
+    table = read_csv(path, texts)
+    for column in table.columns.difference(texts):
         table[column] = pd.to_numeric(table[column])  # the scores of a sample without a face
     return table

@@ -5,20 +5,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from fer.core.errors import UserError
-from fer.core.targets import Classes, Target
+from fer.core.targets import Classes, Intervals, Target
+
+if TYPE_CHECKING:
+    from fer.core.intervals import Interval
 
 Input = Literal["photos", "faces", "flow"]
-Kind = Literal["still", "clip", "flow"]
+Kind = Literal["still", "clip", "flow", "video"]
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One image, flow map or clip.
+    """One image, flow map, clip or long video.
 
     Attributes:
         id: Unique in its table, and the same wherever the corpus is stored.
@@ -36,6 +39,7 @@ class Sample:
         views: More inputs by name, such as a table's `path depth` column or the `reference`
             neutral face. Each says where its pixels are, and is of the same kind as this sample.
         votes: A soft label: a share for each class, in class order.
+        events: Those of a long video, for spotting.
         encoded: The image file's bytes, where it lies inside an archive or a CSV file.
     """
 
@@ -58,6 +62,7 @@ class Sample:
     values: tuple[float, ...] = ()
     views: Mapping[str, "Sample"] = field(default_factory=dict, repr=False, hash=False)
     frame: int | None = None
+    events: tuple["Interval", ...] = field(default=(), repr=False)
 
     @property
     def person(self) -> str:
@@ -91,7 +96,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Samples:
-    """A corpus under one protocol: all stills, all clips or all flow maps.
+    """A corpus under one protocol: all stills, all clips, all flow maps or all long videos.
 
     Attributes:
         rows: The usable samples. Those whose files are missing are in `problems` instead.
@@ -138,6 +143,8 @@ class Samples:
 
     @property
     def kind(self) -> Kind:
+        if isinstance(self.target, Intervals):
+            return "video"
         if self.input == "flow":
             return "flow"
         return "clip" if self.rows and self.rows[0].is_clip else "still"

@@ -6,13 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from fer.core.errors import UserError
-from fer.core.intervals import LongVideos
+from fer.core.intervals import EventKind, LongVideos
 from fer.core.samples import Problem, Samples
 from fer.datasets import events
 from fer.datasets.clips import Layout, combine, find_copies, gather
 from fer.datasets.events import Event, key
 from fer.datasets.labels import known_label, label_key
-from fer.datasets.long_videos import gather_videos, interval, kind_of, listed_videos
+from fer.datasets.long_videos import (
+    beside_published,
+    gather_videos,
+    interval,
+    kind_of,
+    listed_videos,
+)
 from fer.datasets.request import Request
 from fer.datasets.sheets import Row, read_workbook
 from fer.datasets.tree import Tree
@@ -67,8 +73,10 @@ def read_long_videos(request: Request) -> LongVideos:
     if not request.need_files:
         ids = {*intervals, *(_WITHOUT_EVENTS if len(intervals) == _WITH_EVENTS else ())}
         subjects = {id_: f"s{id_.partition('_')[0]}" for id_ in ids}
-        return listed_videos(LAYOUT.name, LAYOUT.fps, subjects, intervals, problems)
-    return gather_videos(LAYOUT.name, LAYOUT.fps, folders, intervals, problems)
+        corpus = listed_videos(LAYOUT.name, LAYOUT.fps, subjects, intervals, problems)
+    else:
+        corpus = gather_videos(LAYOUT.name, LAYOUT.fps, folders, intervals, problems)
+    return beside_published(corpus, "CAS(ME)2", videos=98, events=357)
 
 
 def _video_id(subject: str, code: str) -> str:
@@ -76,7 +84,7 @@ def _video_id(subject: str, code: str) -> str:
     return f"{subject}_{code.zfill(4)}"
 
 
-def _events(tree: Tree, problems: list[Problem]) -> list[tuple[str, Event]]:
+def _events(tree: Tree, problems: list[Problem]) -> list[tuple[EventKind, Event]]:
     """Return each event with its kind. The three worksheets have no headers."""
     path = tree.sheet(
         "CAS(ME)2 workbook", "CAS(ME)^2code_final.xlsx", r"(?:cas[mf]e2?)?codefinal(.*)", problems

@@ -48,7 +48,8 @@ def read_long_videos(request: Request) -> LongVideos:
         if several_corpora and subject:
             subject = f"{first.dataset}/{subject}"
         events = in_time_order(_events(entries, fps, labels, problems))
-        videos.append(LongVideo(first.written, first.path, subject, fps, events))
+        dataset = first.dataset if several_corpora else ""
+        videos.append(LongVideo(first.written, first.path, subject, fps, events, dataset))
     if not videos:
         raise nothing_usable(table.name, problems)
     return LongVideos(table.name, tuple(videos), tuple(problems))

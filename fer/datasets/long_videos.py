@@ -1,22 +1,23 @@
 """From annotated intervals to the long videos of a corpus, for spotting."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fer.core.errors import UnusableSample
 from fer.core.files import numbered_frames
-from fer.core.intervals import Interval, LongVideo, LongVideos
+from fer.core.intervals import EventKind, Interval, LongVideo, LongVideos
 from fer.core.samples import Problem
-from fer.datasets.assembly import nothing_usable
+from fer.datasets.assembly import incomplete, nothing_usable
 from fer.datasets.sheets import Row
 
 
-def kind_of(row: Row) -> str:
+def kind_of(row: Row) -> EventKind:
     """Return `micro` or `macro`, for cells such as `Micro - 1/2` and `macro-expression`."""
     kind = row.text("kind").lower()[:5]
     if kind not in ("micro", "macro"):
         raise row.error(f"the kind '{row['kind']}' is neither micro nor macro")
-    return kind
+    return "micro" if kind == "micro" else "macro"
 
 
 def interval(kind: str, onset: int, apex: int | None, offset: int, label: str) -> Interval:
@@ -27,6 +28,15 @@ def interval(kind: str, onset: int, apex: int | None, offset: int, label: str) -
 
 def in_time_order(events: Sequence[Interval]) -> tuple[Interval, ...]:
     return tuple(sorted(events, key=lambda event: (event.onset, event.offset, event.kind)))
+
+
+def beside_published(corpus: LongVideos, title: str, videos: int, events: int) -> LongVideos:
+    """Say so if a corpus is not of its published size. Even a video without events counts."""
+    found = len(corpus.videos), sum(len(video.events) for video in corpus.videos)
+    if found == (videos, events):
+        return corpus
+    fact = f"{title} has {events} events in {videos} videos, and this copy {found[1]} in {found[0]}"
+    return replace(corpus, problems=(*corpus.problems, incomplete(fact)))
 
 
 def listed_videos(

@@ -13,23 +13,29 @@ from fer.core.spreadsheets import unescaped
 from fer.core.targets import Classes, Target
 from fer.core.targets.base import Columns
 from fer.datasets.labels import canonical, label_key
-from fer.datasets.sheets import Row, plain, read_sheet, some
+from fer.datasets.sheets import Row, Sheet, plain, read_sheet, some
 
 _FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 
 
 @dataclass(frozen=True)
-class Answers:
-    """One method's predictions with one seed.
+class FromFile:
+    """Where one method's predictions with one seed come from."""
+
+    file: Path
+    method: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class Answers(FromFile):
+    """A prediction for each of some samples.
 
     Attributes:
         rows: The samples' positions in the corpus.
         columns: Their values under `Target.prediction_columns`. Scores not given are NaN.
     """
 
-    file: Path
-    method: str
-    seed: int
     rows: np.ndarray
     columns: Columns
 
@@ -53,18 +59,22 @@ def read_answers(path: Path, samples: Samples, target: Target) -> list[Answers]:
         raise UserError(
             f"{path} has some scores, but not {some(lacking)}", "Give all of them, or none."
         )
-    groups = defaultdict(list)
-    for row in sheet.rows:
-        method = unescaped(row.text("method")) if "method" in sheet.columns else path.stem
-        groups[method, _seed(row) if "seed" in sheet.columns else 0].append(row)
     answers = []
-    for (method, seed), rows in groups.items():
+    for (method, seed), rows in by_method_and_seed(path, sheet).items():
         positions, rows = _positions(f"{path} ({method}, seed {seed})", rows, samples)
         if isinstance(target, Classes) and "label" in sheet.columns:
             _require_same_labels(rows, positions, samples)
         columns = {column: _column(rows, column, target) for column in wanted}
         answers.append(Answers(path, method, seed, positions, columns))
     return answers
+
+
+def by_method_and_seed(path: Path, sheet: Sheet) -> dict[tuple[str, int], list[Row]]:
+    groups = defaultdict(list)
+    for row in sheet.rows:
+        method = unescaped(row.text("method")) if "method" in sheet.columns else path.stem
+        groups[method, _seed(row) if "seed" in sheet.columns else 0].append(row)
+    return groups
 
 
 def _seed(row: Row) -> int:

@@ -10,7 +10,13 @@ from fer.datasets import samm
 from fer.datasets.clips import Layout, find_copies
 from fer.datasets.events import EMOTION_COLUMN, FRAME_COLUMNS, coding_rows
 from fer.datasets.labels import canonical
-from fer.datasets.long_videos import gather_videos, interval, kind_of, listed_videos
+from fer.datasets.long_videos import (
+    beside_published,
+    gather_videos,
+    interval,
+    kind_of,
+    listed_videos,
+)
 from fer.datasets.request import Request
 from fer.datasets.sheets import Row, some
 from fer.datasets.tree import Tree
@@ -47,12 +53,18 @@ def read_long_videos(request: Request) -> LongVideos:
         problems.append(Problem("note", message))
     if not request.need_files:
         subjects = {video: video[:3] for video in events}
-        return listed_videos(LAYOUT.name, LAYOUT.fps, subjects, events, problems)
+        corpus = listed_videos(LAYOUT.name, LAYOUT.fps, subjects, events, problems)
+    else:
+        corpus = gather_videos(LAYOUT.name, LAYOUT.fps, _folders(tree, request), events, problems)
+    return beside_published(corpus, "SAMM Long Videos", videos=147, events=502)
+
+
+def _folders(tree: Tree, request: Request) -> dict[str, tuple[str, Path]]:
     folders: dict[str, tuple[str, Path]] = {}
     for copy in find_copies(tree, LAYOUT, request):
         for folder in copy.folders.values():
             folders.setdefault(folder.name, (folder.name[:3], folder))
-    return gather_videos(LAYOUT.name, LAYOUT.fps, folders, events, problems)
+    return folders
 
 
 def _emotions(tree: Tree) -> dict[str, str]:

@@ -7,9 +7,10 @@ import numpy as np
 
 from fer.core.cache import digest
 from fer.core.errors import UserError
+from fer.core.intervals import Interval
 from fer.core.method import Fold
 from fer.core.samples import Samples
-from fer.core.targets import Classes, MultiLabel
+from fer.core.targets import Classes, Intervals, MultiLabel
 from fer.evaluation.splits import Scheme
 
 NO_ROWS = np.empty(0, int)
@@ -59,6 +60,7 @@ class Annotations:
     subjects: np.ndarray
     votes: np.ndarray | None = None
     action_units: np.ndarray | None = None
+    events: Sequence[Sequence[Interval]] = ()
 
     @classmethod
     def of(cls, samples: Samples) -> "Annotations":
@@ -74,7 +76,8 @@ class Annotations:
             )
             units = coded.labels(samples.rows)
             units[[sample.units is None for sample in samples]] = -1
-        return cls(samples.labels, subjects, votes, units)
+        events = [s.events for s in samples] if isinstance(samples.target, Intervals) else []
+        return cls(samples.labels, subjects, votes, units, events)
 
     def fold(self, job: Job) -> Fold:
         rows = job.train
@@ -89,6 +92,7 @@ class Annotations:
             votes,
             units,
             job.seed,
+            events=[self.events[row] for row in rows] if self.events else (),
         )
 
 

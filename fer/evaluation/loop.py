@@ -28,11 +28,12 @@ class Result:
     """What one job found, as plain values.
 
     Attributes:
+        scores: For each test row, its numbers or its spotted events.
         fitting, scoring: Seconds.
         epochs, chosen: As in `Details`.
     """
 
-    scores: list[list[float]]
+    scores: list[list[Any]]
     fitting: float
     scoring: float
     epochs: list[dict[str, float]]
@@ -82,15 +83,14 @@ class _Fitter:
             started = time.perf_counter()
             scores = model.scores(self.inputs, job.test)
             scoring = time.perf_counter() - started
-            if not np.isfinite(scores).all():
+            if self.method.task.target.diverged(scores):
                 raise UserError(
                     f"the scores of fold '{job.name}' are not numbers; training may have diverged",
                     "For a network, lower the rate with --set learning_rate=...",
                 )
             chosen = {key: str(value) for key, value in model.details.chosen.items()}
             probe = self.probe(model, job.test) if self.probe else {}
-            plain = np.asarray(scores, float).tolist()
-            result = Result(plain, fitting, scoring, model.details.epochs, chosen, probe)
+            result = Result(scores.tolist(), fitting, scoring, model.details.epochs, chosen, probe)
             results.append((result, self.keep(model) if self.keep else None))
         return results
 
@@ -109,14 +109,14 @@ class Outcome:
     seconds: float
 
 
-def _encode(method: Method, prepared: Prepared, store: Path) -> Any:
+def _encode(method: Method, prepared: Prepared, rows: int, store: Path) -> Any:
     started = time.perf_counter()
     inputs = method.encode(prepared)
     whole = time.perf_counter() - started
     if read_checked(store / "encoding.json") is None:
         few = prepared.first(_TIMED_ROWS)
         warm = min(timeit.repeat(lambda: method.encode(few), number=1, repeat=2))
-        each = warm / len(few[method.recipes[0]].data)
+        each = warm / min(rows, _TIMED_ROWS)
         write_checked(store / "encoding.json", {"whole": whole, "each": each})
     return inputs
 
@@ -137,7 +137,7 @@ def run_method(
     lacking = {key for key in set(keys.values()) if read_checked(store / f"{key}.json") is None}
     if not lacking and read_checked(store / "encoding.json"):
         return
-    inputs = _encode(method, prepared, store)
+    inputs = _encode(method, prepared, len(annotations.labels), store)
     # Groups are cut from all the jobs, so a fold has the same neighbours after a resume or a shard.
     at_once = method.folds_at_once(inputs, annotations.fold(jobs[0])) if len(distinct) > 1 else 1
     size = math.ceil(len(distinct) / math.ceil(len(distinct) / at_once))
@@ -148,9 +148,9 @@ def run_method(
     ]
     probe = extras.make_probe(inputs) if extras.make_probe else None
     fitter = _Fitter(method, inputs, annotations, probe, extras.keep)
-    many_folds = len({job.name for job in jobs}) > 1
+    one_thread = method.uses_threads and len({job.name for job in jobs}) > 1
     with progress(name, sum(map(len, groups)), "fold") as bar:
-        for index, results in pool.map(fitter, groups, many_folds, method.fits_on_gpu):
+        for index, results in pool.map(fitter, groups, one_thread, method.fits_on_gpu):
             for job, (result, fitted) in zip(groups[index], results, strict=True):
                 if extras.finished:
                     extras.finished(job, result, fitted)

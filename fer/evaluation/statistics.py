@@ -146,7 +146,8 @@ class Jackknife:
         if len(part) > _MOST_UNITS:
             # Random bundles of independent units are independent too, and bound time and memory.
             part = random.permutation(part) % _MOST_UNITS
-        sizes = np.bincount(part[methods[0].unit]) / methods[0].seeds
+        weights = self._target.weights(methods[0].labels)
+        sizes = np.bincount(part[methods[0].unit], weights) / methods[0].seeds
         self._samples = sizes.sum()
         # Kish's effective number: a few large subjects carry less evidence than many equal ones.
         self._freedom = max(self._samples**2 / (sizes**2).sum() - 1, 1)
@@ -159,7 +160,7 @@ class Jackknife:
             self._signatures.append(tallies.mean(1) @ keys)  # equal where two methods do alike
         self._scores_without = {
             name: np.stack([scores[name].mean(1) for scores in without_each])
-            for name in self._target.headings
+            for name in without_each[0]
         }
 
     def interval(self, metric: str, method: int) -> tuple[float, float]:

@@ -98,11 +98,11 @@ def _thread_pools(imported_modules: int) -> ThreadpoolController:
 
 @contextmanager
 def single_threaded(wanted: bool) -> Iterator[None]:
-    import torch
-
     if not wanted:
         yield
         return
+    import torch
+
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fer.core.errors import UserError, unknown
 from fer.core.files import bundled
+from fer.core.imports import is_path
 from fer.core.modelfile import shipped_models
 from fer.core.samples import Kind
 from fer.core.settings import FILE_KEYS, Document, read_document
@@ -84,6 +85,8 @@ def documents_of(
 def _document_of(method: Any, kind: Kind, folder: Path, depth: int) -> tuple[str, Document]:
     if depth > _DEEPEST:
         raise UserError(f"the method {method} includes itself")
+    if kind == "video" and not isinstance(method, Mapping) and not _is_file(method):
+        method = {"spotter": method}
     if isinstance(method, str | Path):
         return _named(str(method).strip(), kind, folder, depth)
     if not isinstance(method, Mapping):
@@ -94,6 +97,8 @@ def _document_of(method: Any, kind: Kind, folder: Path, depth: int) -> tuple[str
     if "extends" in document:
         base_name, base = _document_of(document.pop("extends"), kind, folder, depth + 1)
         name, document = name or base_name, base | document
+    if kind == "video":
+        return _spotter(name, document)
     if "members" in document:
         members = document["members"]
         if isinstance(members, Mapping):
@@ -121,6 +126,23 @@ def _document_of(method: Any, kind: Kind, folder: Path, depth: int) -> tuple[str
         f"the method {name or dict(method)} says neither `network:`, `features:` with "
         "`classifier:`, `members:` nor `extends:`"
     )
+
+
+def _is_file(method: Any) -> bool:
+    return isinstance(method, str | Path) and str(method).strip().lower().endswith(_YAML)
+
+
+def _spotter(name: Any, document: Document) -> tuple[str, Document]:
+    if "spotter" not in document:
+        raise UserError(
+            f"the method {name or document} says neither `spotter:` nor `extends:`",
+            "Spotting needs a spotter: motion, lbp or a class path.",
+        )
+    spotter = document["spotter"]
+    if not isinstance(spotter, str):
+        return str(name or getattr(spotter, "__name__", type(spotter).__name__)), document
+    spotter = spotter.strip() if is_path(spotter) else spotter.strip().lower()
+    return str(name or spotter), document | {"spotter": spotter}
 
 
 def _short(classifier: Any) -> str:
@@ -211,8 +233,7 @@ def plain(value: Any) -> Any:
 def located_method(method: Any, folder: Path) -> Any:
     """Return a method as it was given, but with its files named so that any folder finds them."""
     if isinstance(method, str | Path):
-        is_file = str(method).lower().endswith(_YAML)
-        return str(folder / Path(method).expanduser()) if is_file else str(method)
+        return str(folder / Path(method).expanduser()) if _is_file(method) else str(method)
     if not isinstance(method, Mapping):
         return method
     located = with_absolute_files(method, folder)
@@ -220,6 +241,6 @@ def located_method(method: Any, folder: Path) -> Any:
         located["extends"] = located_method(located["extends"], folder)
     if isinstance(located.get("members"), list):
         located["members"] = [located_method(member, folder) for member in located["members"]]
-    if {"network", "classifier"} & located.keys() and str(folder) not in sys.path:
+    if {"network", "classifier", "spotter"} & located.keys() and str(folder) not in sys.path:
         sys.path.append(str(folder))
     return located

@@ -14,12 +14,14 @@ from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path, PurePath
+from pickle import PicklingError
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 from pydantic import BaseModel
 
+from fer.core.errors import UserError
 from fer.core.imports import import_object, is_path
 from fer.core.modelfile import find_model, shipped_models
 from fer.core.settings import FILE_KEYS
@@ -86,7 +88,7 @@ class _Inputs:
         if key in (*FILE_KEYS, "model") and (Path(text).is_file() or text in shipped_models()):
             return file_digest(find_model(text))
         self.texts.add(text)
-        if key in ("network", "classifier") and is_path(text):
+        if key in ("network", "classifier", "spotter") and is_path(text):
             self._add_definition(import_object(text))
         if _DOTTED_NAME.fullmatch(text):  # perhaps a loss or an optimiser of the user's
             self._add_import(text.replace(":", "."))
@@ -106,7 +108,13 @@ class _Inputs:
                 elif hasattr(type(part), "get_params"):  # an estimator keeps its arguments
                     inputs._add_arguments(vars(part).values())
 
-        Pickler(file).dump(value)
+        try:
+            Pickler(file).dump(value)
+        except (TypeError, PicklingError) as error:
+            raise UserError(
+                f"{type(value).__name__} can't be pickled, so changes can't be seen: {error}",
+                "Pass its class with its arguments, in place of the object.",
+            ) from None
         return file.getvalue()
 
     def _add_definition(self, value: object) -> None:

@@ -70,7 +70,7 @@ def audit_facts(run: Run) -> dict[str, str]:
         "Protocol": info.protocol,
         "Input": info.input,
         "Outputs": ", ".join(info.target.names),
-        "Split": f"{info.split}; folds: {folds}",
+        "Split": info.split + f"; folds: {folds}" * bool(folds),
         "Seeds": ", ".join(map(str, info.seeds)),
         "Device": info.device,
         "Fingerprint": info.samples_key,

@@ -65,7 +65,7 @@ class Entry:
 
 
 def read_entries(run: Run) -> Iterator[Entry]:
-    table, target = run.predictions, run.info.target
+    table, target = run.by_sample, run.info.target
     methods = table.groupby("method", sort=False).indices
     if set(methods) != set(run.info.methods):
         raise _edited(run)
@@ -87,7 +87,9 @@ def read_entries(run: Run) -> Iterator[Entry]:
     for method, info in run.info.methods.items():
         rows = methods[method]
         used, seed = np.unique(seeds[rows], return_inverse=True)
-        random = _random_in_format_1(info) if run.info.format == 1 else info.random
+        random = info.random
+        if random is None and run.info.format == 1:
+            random = _random_in_format_1(info)
         answers = Answers(
             target, seed, unit[sample[rows]], labels[rows], predicted[rows], len(used), random
         )
@@ -99,7 +101,7 @@ def read_entries(run: Run) -> Iterator[Entry]:
         # Numbering folds by first appearance makes their names irrelevant.
         partitions = {np.where(row < 0, -1, pd.factorize(row)[0]).tobytes() for row in assigned}
         folds = names, unit.tobytes(), frozenset(partitions)
-        tested = round((assigned >= 0).sum(1).mean())
+        tested = run.info.samples if run.has_only_totals else round((assigned >= 0).sum(1).mean())
         yield Entry(method, method, run, answers, units, folds, tested, left_out)
 
 
@@ -112,7 +114,8 @@ def _random_in_format_1(info: MethodInfo) -> bool | None:
 
 
 def _edited(run: Run) -> UserError:
+    table = "predictions.csv" if run.videos is None else "videos.csv"
     return UserError(
-        f"{run.folder / 'predictions.csv'} doesn't agree with the other files of its run",
+        f"{run.folder / table} doesn't agree with the other files of its run",
         "It has been edited or cut short. Repeat the run's `fer evaluate` command to mend it.",
     )

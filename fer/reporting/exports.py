@@ -94,7 +94,7 @@ def _numbers(group: Group, entry: Entry) -> dict[str, object]:
     row["finding"] = verdict(test) if test else ""
     row |= {"seeds": seeds, "method_caveats": entry.marks}
     row |= entry.info.model_dump(include={"parameters", "multiply_adds"})
-    if not entry.info.outside:
+    if entry.info.seconds:
         row |= entry.info.model_dump(include={"seconds", "ms_per_sample"})
     for corpus, answers in entry.by_corpus.items():
         row |= {f"{metric}:{corpus}": answers.scores[metric].mean() for metric in target.headings}

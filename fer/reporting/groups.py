@@ -11,7 +11,7 @@ import pandas as pd
 
 from fer.core.errors import UserError
 from fer.core.run import Run, RunInfo
-from fer.core.targets import Target
+from fer.core.targets import Intervals, Target
 from fer.evaluation.statistics import Answers, Difference, Jackknife
 from fer.reporting.entries import Entry, read_entries
 from fer.reporting.table import counted, listed
@@ -95,6 +95,9 @@ class Group:
             f"The variants of {listed(self.grids)} come from a grid and are ranked on the test "
             "folds, so the best one's score is too high. `search` chooses inside each fold.": (
                 self.grids
+            ),
+            "A fixed threshold was given, not chosen on other subjects.": any(
+                Intervals.fixed_threshold in entry.info.caveats for entry in self.entries
             ),
             "Methods marked outside were trained elsewhere, so fer can't check what they saw.": any(
                 entry.info.outside for entry in self.entries

@@ -38,8 +38,10 @@ def group_tables(group: Group, narrow: bool = False) -> list[Table]:
 def size(group: Group) -> str:
     info, tested, shown = group.info, group.entries[0].tested, presentation(group)
     parts = [
-        counted(info.samples, "sample") + (f" ({tested:,} tested)" * (tested != info.samples)),
-        counted(info.subjects, "subject") if group.has_subjects else "no subject ids",
+        counted(info.samples, shown.sample) + (f" ({tested:,} tested)" * (tested != info.samples)),
+        counted(info.subjects, "subject")
+        if group.has_subjects or info.subjects
+        else "no subject ids",
         counted(len(group.target.names), shown.output, shown.outputs),
     ]
     return ", ".join(parts)
@@ -84,8 +86,8 @@ def _costs(info: MethodInfo) -> dict[str, str]:
     return {
         "Parameters": _abbreviated(info.parameters),
         "Multiply-adds": _abbreviated(info.multiply_adds),
-        "Time, s": "" if info.outside else f"{info.seconds:,.2f}",
-        "ms/sample": "" if info.outside else f"{info.ms_per_sample:,.2f}",
+        "Time, s": f"{info.seconds:,.2f}" if info.seconds else "",
+        "ms/sample": f"{info.ms_per_sample:,.2f}" if info.seconds else "",
     }
 
 
@@ -108,6 +110,8 @@ def _seeds_note(group: Group) -> str:
 
 
 def _interval_note(group: Group) -> str:
+    if group.runs[0].has_only_totals:
+        return "No intervals or tests: the release that wrote this run kept only its totals."
     if group.jackknife is None:
         return f"No intervals or tests: only one {group.unit_name} was tested."
     units, unknown = len(group.units), int((group.units["subject"] == "").sum())

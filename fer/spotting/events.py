@@ -1,9 +1,8 @@
 """A spotted event."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
 
-from fer.core.intervals import MICRO_SECONDS
+from fer.core.intervals import Candidate, EventKind, kind_by_duration
 
 _MARKS = ("onset", "apex", "offset")
 COLUMNS = (*_MARKS, *(f"{mark}_time" for mark in _MARKS), "kind", "score", "region")
@@ -29,9 +28,11 @@ class Event:
     region: str = ""
 
     @property
-    def kind(self) -> Literal["micro", "macro"]:
-        seconds = round(self.offset_time - self.onset_time, 3)
-        return "micro" if seconds <= MICRO_SECONDS else "macro"
+    def kind(self) -> EventKind:
+        return kind_by_duration(self.offset_time - self.onset_time)
+
+    def as_candidate(self) -> Candidate:
+        return Candidate(**asdict(self), kind=self.kind)
 
     def row(self, first_frame: int = 0) -> list[object]:
         """Return the values of `COLUMNS`, with frames counted from `first_frame`."""

@@ -14,7 +14,7 @@ from fer.prepare.detectors import load_detector, main_face
 from fer.prepare.faces import Face, resize
 from fer.prepare.registration import SIDE, Pose, register
 from fer.prepare.video import Frame
-from fer.spotting.settings import SpotSettings
+from fer.spotting.settings import FollowSettings
 
 _SEARCH_SECONDS = 0.2  # between searches for a face, while there is none
 _CHECK_SECONDS = 1.0  # between checks that the crop still frames the face
@@ -39,7 +39,7 @@ class Step:
     pose: Pose
 
 
-def follow(frames: Iterable[Frame], settings: SpotSettings) -> Iterator[Step]:
+def follow(frames: Iterable[Frame], settings: FollowSettings) -> Iterator[Step]:
     """Yield the largest face, registered from frame to frame, for as long as it can be seen."""
     pose, seen, checked, misses = None, -np.inf, -np.inf, 0
     recent = deque([0.5], maxlen=25)
@@ -77,7 +77,7 @@ def _has_slipped(followed: Face, found: Face) -> bool:
     return bool(np.abs(changes).max() > 1) and followed.overlap(found) > 0.3
 
 
-def _find_face(frame: Frame, settings: SpotSettings) -> Face | None:
+def _find_face(frame: Frame, settings: FollowSettings) -> Face | None:
     if settings.input == "faces":
         return Face((0, 0, SIDE, SIDE))
     with suppress(NoFace):
@@ -85,7 +85,9 @@ def _find_face(frame: Frame, settings: SpotSettings) -> Face | None:
     return None
 
 
-def _thinned(frames: Iterable[Frame], settings: SpotSettings) -> Iterator[tuple[Frame, np.ndarray]]:
+def _thinned(
+    frames: Iterable[Frame], settings: FollowSettings
+) -> Iterator[tuple[Frame, np.ndarray]]:
     last = -np.inf
     for frame in frames:
         if frame.time - last >= 0.8 / settings.rate:

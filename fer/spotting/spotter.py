@@ -9,7 +9,7 @@ from fer.prepare.video import Frame, Video, open_video
 from fer.spotting.events import Event
 from fer.spotting.following import Step, follow
 from fer.spotting.peaks import find_events
-from fer.spotting.settings import SpotSettings
+from fer.spotting.settings import FollowSettings, SpotSettings
 from fer.spotting.signals import Window, windows
 
 _LEAST_FPS = 10
@@ -36,7 +36,7 @@ class VideoScan:
         seconds_with_face: How much of that showed a face.
     """
 
-    def __init__(self, video: Video, settings: SpotSettings) -> None:
+    def __init__(self, video: Video, settings: FollowSettings) -> None:
         self._video, self._settings = video, settings
         self.seconds = self.seconds_with_face = 0.0
 

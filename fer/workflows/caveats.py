@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fer.core.samples import Problem
 from fer.evaluation.jobs import Job
 from fer.prepare.corpus import PreparedCorpus
 
 
 def caveats(corpus: PreparedCorpus, jobs: Sequence[Job], skip_unusable: bool) -> list[str]:
     """Return sentences on the samples that the scores lack, or count as errors."""
-    found = [_sentence(p.message) for p in corpus.problems if p.kind == "incomplete"]
+    found = _incomplete(corpus.problems)
     faceless = len(corpus.faceless)
     if errors := len(np.unique(np.concatenate([job.unanswered for job in jobs]))):
         counted = "counts as an error" if errors == 1 else "count as errors"
@@ -25,6 +26,19 @@ def caveats(corpus: PreparedCorpus, jobs: Sequence[Job], skip_unusable: bool) ->
         others = _count(faceless - errors, "sample")
         found.append(f"No face was found in {others} outside the test set, so training lacks them.")
     return found
+
+
+def video_caveats(problems: Sequence[Problem]) -> list[str]:
+    """Return sentences on the long videos that the scores lack."""
+    found = _incomplete(problems)
+    if lost := sum(problem.kind == "unusable" for problem in problems):
+        verb = "was left out with its" if lost == 1 else "were left out with their"
+        found.append(f"{_count(lost, 'video')} that couldn't be read {verb} events.")
+    return found
+
+
+def _incomplete(problems: Sequence[Problem]) -> list[str]:
+    return [_sentence(problem.message) for problem in problems if problem.kind == "incomplete"]
 
 
 def _sentence(note: str) -> str:

@@ -15,7 +15,6 @@ from fer.core.files import refuse_existing
 from fer.core.recipe import Recipe
 from fer.core.samples import Input, Problem, Samples
 from fer.core.spreadsheets import write_csv
-from fer.datasets.catalog import SPOTTING, choose_protocol, read_long_videos
 from fer.evaluation.duplicates import find_duplicates, same_image_groups
 from fer.evaluation.splits import Scheme
 from fer.methods.inputs import RECIPE_KEYS
@@ -77,6 +76,7 @@ def check(
         split: The split whose folds are written.
         seed: Draws that split, if it is random.
         out: A CSV file to write, with each sample's id, label and fold, for other code to use.
+            For spotting it has each event.
         overwrite: Replace that file if it exists.
     """
     flags = {
@@ -85,8 +85,8 @@ def check(
     experiment = Experiment.gather(None, flags)
     if out is not None:
         refuse_existing(Path(out), overwrite)
-    if choose_protocol(experiment.dataset, experiment.protocol, experiment.target) == SPOTTING:
-        return _long_videos(experiment.dataset, experiment.roots, subject)
+    if experiment.is_spotting:
+        return _long_videos(experiment, split, out)
     for key in experiment.set.keys() - RECIPE_KEYS:
         raise unknown("setting", key, RECIPE_KEYS)
     samples = experiment.read_samples()
@@ -132,7 +132,9 @@ def _fold_table(samples: Samples, scheme: Scheme, seed: int, groups: np.ndarray)
     """Return each sample with the fold in which it is tested, which is empty if it never is."""
     every = np.arange(len(samples))
     fold, part = np.full(len(samples), "", object), np.full(len(samples), "unused", object)
-    for one in scheme.splits(samples, every, seed):
+    if scheme.kind == "none":
+        fold[:] = "test"
+    for one in () if scheme.kind == "none" else scheme.splits(samples, every, seed):
         fold[one.test], part[one.train] = one.name, "train"
     part[fold != ""] = "test"
     ids = np.array([sample.id for sample in samples], object)
@@ -166,18 +168,29 @@ def _awkward(samples: Samples, by_subject: dict[str, Counter[str]]) -> list[Prob
     return [Problem("note", note) for note in notes]
 
 
-def _long_videos(dataset: str, roots: list[Path], subject: str | None) -> Check:
-    corpus = read_long_videos(dataset, roots, subject=subject)
+def _long_videos(experiment: Experiment, split: str | None, out: Path | str | None) -> Check:
+    samples = experiment.read_videos()
+    has_folds = split or len(set(samples.people)) > 1
+    scheme = Scheme.parse(split, samples) if has_folds else Scheme("none")
+    if out is not None:
+        write_csv(_event_table(samples, scheme, experiment.seed), Path(out))
+    one_corpus = len({sample.dataset for sample in samples}) == 1
     by_subject: dict[str, Counter[str]] = {}
-    for video in corpus.videos:
-        by_subject.setdefault(video.subject, Counter()).update(e.kind for e in video.events)
-    kinds = {kind: sum(row[kind] for row in by_subject.values()) for kind in ("micro", "macro")}
-    title = f"{corpus.name} (events in {len(corpus.videos)} videos)"
-    return Check(
-        title,
-        sum(kinds.values()),
-        kinds,
-        by_subject,
-        {name: row.total() for name, row in by_subject.items()},
-        list(corpus.problems),
-    )
+    for video in samples:
+        name = video.subject if one_corpus else video.person
+        by_subject.setdefault(name, Counter()).update(event.kind for event in video.events)
+    kinds = dict(zip(samples.classes, samples.labels.sum(0).tolist(), strict=True))
+    title = f"{samples.name} (events in {len(samples)} videos)"
+    sizes = {name: row.total() for name, row in by_subject.items()}
+    return Check(title, sum(kinds.values()), kinds, by_subject, sizes, list(samples.problems))
+
+
+def _event_table(samples: Samples, scheme: Scheme, seed: int) -> pd.DataFrame:
+    """Return each event with its video and fold. A video without events has a row too."""
+    videos = _fold_table(samples, scheme, seed, np.arange(len(samples)))
+    videos = videos[["sample", "dataset", "subject", "fold", "part", "path"]]
+    events = pd.DataFrame(
+        [(s.id, e.onset, e.apex, e.offset, e.kind, e.label) for s in samples for e in s.events],
+        columns=["sample", "onset", "apex", "offset", "kind", "label"],
+    ).astype(dict.fromkeys(("onset", "apex", "offset"), "Int64"))
+    return videos.assign(fps=[video.fps for video in samples]).merge(events, "left", "sample")

@@ -1,30 +1,25 @@
-"""Running an experiment's methods through the fold loop, and assembling the run."""
+"""An evaluation of methods that answer for each still, clip or flow map."""
 
-import platform
-import shlex
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 
 from fer.core.cache import digest
 from fer.core.errors import UserError, unknown
 from fer.core.method import Method, Task
-from fer.core.progress import log
-from fer.core.run import Run, RunInfo
-from fer.core.samples import Problem, Samples
+from fer.core.run import MethodInfo, Run, RunInfo
+from fer.core.samples import Samples
 from fer.core.targets import Classes
-from fer.core.version import __version__
 from fer.evaluation.duplicates import find_duplicates
-from fer.evaluation.jobs import NO_ROWS, Annotations, Job, plan_jobs
-from fer.evaluation.loop import Outcome, run_method, stored_outcome
+from fer.evaluation.jobs import NO_ROWS, Job, plan_jobs
+from fer.evaluation.loop import Extras, Outcome
 from fer.evaluation.metrics import summarise
 from fer.evaluation.pool import WorkerPool
-from fer.evaluation.results import fold_infos, method_info, prediction_tables
+from fer.evaluation.results import method_info, prediction_tables
 from fer.evaluation.splits import Scheme, has_official_folds, has_official_split, official_rows
 from fer.methods.bases import open_model
 from fer.methods.configs import stored_form
@@ -32,28 +27,24 @@ from fer.methods.devices import gpu_count, resolve_device
 from fer.methods.explain import Explainer, explanations
 from fer.methods.inputs import RECIPE_KEYS
 from fer.methods.stored import Finished, StoredModel
-from fer.reporting.page import write_report
 from fer.training.loggers import require_logger
 from fer.workflows.caveats import caveats
+from fer.workflows.evaluation import Evaluation
 from fer.workflows.experiment import Experiment
 from fer.workflows.fold_records import FoldRecords
-from fer.workflows.outside import Outside
+from fer.workflows.keys import samples_key
+from fer.workflows.outside import Outside, outside_infos
 from fer.workflows.provenance import refuse_seen
 from fer.workflows.run_folder import RunFolder
 from fer.workflows.setup import Setup, build_methods
 
-_LIBRARIES = ("torch", "timm", "scikit-learn", "scikit-image", "numpy")
 
-
-class Comparison:
-    """Built methods, prepared data and planned folds. Building it finds the user's mistakes."""
+class Comparison(Evaluation):
+    """It trains networks and classifiers, or scores a finished model, and audits for leaks."""
 
     def __init__(self, experiment: Experiment, samples: Samples, sources: list[str]) -> None:
-        self.experiment, self.samples = experiment, samples
-        self.split = None if experiment.split is None else str(experiment.split)
+        super().__init__(experiment, samples)
         self.device = resolve_device(experiment.device)
-        self.target, self.problems = samples.target, list[Problem]()
-        self.caveats: list[str] = []
         if experiment.explain and not isinstance(self.target, Classes):
             raise UserError("--explain measures accuracy, so it needs classes", "Leave it out.")
         if experiment.explain and experiment.only_outside:
@@ -65,14 +56,16 @@ class Comparison:
             Scheme.parse(self.split, samples)  # before the slow steps
             self.methods = build_methods(experiment, Task.of(samples, self.device))
         self.outside = Outside(experiment.predictions, samples, self.target, self.methods)
-        if experiment.against not in (None, *self.methods, *self.outside.methods):
-            raise unknown(
-                "method in --against", experiment.against, [*self.methods, *self.outside.methods]
-            )
+        self._check_against(self.outside.methods)
         scored = {experiment.model: open_model(experiment.model)} if experiment.model else None
         self.setup = Setup(experiment, samples, sources, self.methods, scored)
         self.corpus, self.groups = self.setup.corpus, self.setup.groups
-        self.rows = self.corpus.counted(experiment.skip_unusable)
+        self.prepared, self.rows = (
+            self.setup.prepared,
+            self.corpus.counted(experiment.skip_unusable),
+        )
+        ids = sorted(samples.rows[row].id for row in self.rows)
+        self.samples_key = digest(samples_key(samples, sources), ids)
         self.scheme, self.folds = self._plan()
         self.jobs = [job for job in self.folds if len(job.test)]
         if not self.jobs:
@@ -81,6 +74,8 @@ class Comparison:
             )
         self.outside_tables = self.outside.tables(self.folds, self.rows)
         self._audit()
+        self.problems[:0] = self.corpus.problems
+        self.caveats[:0] = caveats(self.corpus, self.folds, experiment.skip_unusable)
 
     def _open_finished(self, model: str) -> dict[str, Method]:
         experiment, samples = self.experiment, self.samples
@@ -98,10 +93,6 @@ class Comparison:
             self._warn(f"the model lacks the {lacking}; their samples count as errors")
             self.caveats.append(f"The model lacks the {lacking}, whose samples count as errors.")
         return {Path(model).stem: finished}
-
-    def _warn(self, message: str) -> None:
-        log.warning("warning: %s", message)
-        self.problems.append(Problem("note", message))
 
     def _plan(self) -> tuple[Scheme, list[Job]]:
         experiment, samples, rows = self.experiment, self.samples, self.rows
@@ -142,40 +133,25 @@ class Comparison:
             for name in (samples.classes[label] for label in sorted(unseen)):
                 self._warn(f"a fold tests the class '{name}' and has none to train on")
 
-    def run(self, folder: RunFolder, samples_key: str, place: WorkerPool) -> Run:
-        """Do this process's folds; then, if none is lacking, write the results."""
-        pool = replace(place, gpus=gpu_count(self.device), device=self.device)
-        annotations, prepared = Annotations.of(self.samples), self.setup.prepared
-        stores = {name: folder.store(name, self.device) for name in self.methods}
-        for name, method in self.methods.items():
-            extras = FoldRecords(name, stored_form(method.config), self.setup, folder).extras
-            if self.experiment.explain:
-                extras = replace(
-                    extras, make_probe=partial(Explainer, method, prepared, self.samples.labels)
-                )
-            run_method(name, method, prepared, annotations, self.jobs, stores[name], pool, extras)
-        with folder.lock():
-            stored = {n: stored_outcome(m, self.jobs, stores[n]) for n, m in self.methods.items()}
-            outcomes = {name: outcome for name, outcome in stored.items() if outcome}
-            if len(outcomes) < len(stored) and pool.shard[1] == 1:
-                raise UserError(
-                    f"finished folds were removed from {folder.path} while the run was going",
-                    "Repeat the command to do them again.",
-                )
-            if len(outcomes) < len(stored):
-                log.info("this shard is done; the last one to finish writes the results")
-                return Run(
-                    folder.path, self._info(folder.path, samples_key, {}), pd.DataFrame(), {}
-                )
-            run = self._assemble(
-                self._info(folder.path, samples_key, outcomes), folder.path, outcomes
-            )
-            run.save()
-            write_report([run], folder.path / "report.html")
-            folder.mark_finished()
-        return run
+    def run(self, folder: RunFolder, pool: WorkerPool) -> Run:
+        return super().run(folder, replace(pool, gpus=gpu_count(self.device), device=self.device))
 
-    def _assemble(self, info: RunInfo, path: Path, outcomes: dict[str, Outcome]) -> Run:
+    def _extras(self, name: str, folder: RunFolder) -> Extras:
+        method = self.methods[name]
+        extras = FoldRecords(name, stored_form(method.config), self.setup, folder).extras
+        if not self.experiment.explain:
+            return extras
+        explainer = partial(Explainer, method, self.prepared, self.samples.labels)
+        return replace(extras, make_probe=explainer)
+
+    def _method_infos(self, outcomes: Mapping[str, Outcome]) -> dict[str, MethodInfo]:
+        return {
+            name: method_info(method, stored_form(method.config), self.jobs, outcomes[name])
+            for name, method in self.methods.items()
+            if name in outcomes
+        } | outside_infos(self.outside.methods)
+
+    def _assemble(self, info: RunInfo, path: Path, outcomes: Mapping[str, Outcome]) -> Run:
         samples, target = self.samples, self.target
         tables = prediction_tables(samples, target, self.folds, outcomes) + self.outside_tables
         predictions = pd.concat(tables, ignore_index=True)
@@ -191,38 +167,3 @@ class Comparison:
         answered = (tables[0]["predicted"] != "").groupby(tables[0]["seed"]).mean()
         occlusion["accuracy"] *= occlusion["seed"].map(answered)
         return Run(path, info, predictions, metrics, occlusion, attention)
-
-    def _info(self, path: Path, samples_key: str, outcomes: dict[str, Outcome]) -> RunInfo:
-        samples = self.samples
-        used = np.unique(np.concatenate([rows for j in self.folds for rows in (j.train, j.tested)]))
-        return RunInfo(
-            dataset=samples.name,
-            protocol=samples.protocol,
-            split=str(self.scheme),
-            input=samples.input,
-            shares_subjects=self.scheme.shares_subjects(samples),
-            synthetic=samples.synthetic,
-            target=self.target,
-            samples=len(used),
-            subjects=len(set(samples.people[used].tolist()) - {""}),
-            samples_key=digest(samples_key, sorted(samples.rows[r].id for r in self.rows)),
-            seeds=sorted({job.seed for job in self.folds}),
-            device=self.device,
-            command=shlex.join(["fer", "evaluate", "--config", str(path / "config.yaml")]),
-            versions={
-                "fer-lab": __version__,
-                "python": platform.python_version(),
-                "opencv": cv2.__version__,
-            }
-            | {name: version(name) for name in _LIBRARIES},
-            folds=fold_infos(samples, self.folds),
-            methods={
-                name: method_info(method, stored_form(method.config), self.jobs, outcomes[name])
-                for name, method in self.methods.items()
-                if name in outcomes
-            }
-            | self.outside.infos(),
-            problems=self.corpus.problems + self.problems,
-            caveats=caveats(self.corpus, self.folds, self.experiment.skip_unusable) + self.caveats,
-            against=self.experiment.against,
-        )

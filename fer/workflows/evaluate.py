@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fer.core.errors import UserError
 from fer.core.files import write_text
 from fer.core.progress import log
 from fer.core.run import Run
 from fer.core.samples import Input, Samples
-from fer.datasets.catalog import SPOTTING, choose_protocol
 from fer.evaluation.pool import WorkerPool
 from fer.evaluation.splits import Scheme
 from fer.prepare.sources import source_digests
 from fer.workflows.experiment import Experiment, MethodLike
 from fer.workflows.keys import experiment_key, samples_key
 from fer.workflows.run_folder import RunFolder, default_folder, safe_name
+
+if TYPE_CHECKING:
+    from fer.workflows.evaluation import Evaluation
 
 
 def evaluate(
@@ -58,7 +60,8 @@ def evaluate(
         dataset: A reader, such as `casme2` or `table`.
         roots: The corpus's folders, or a table.
         methods: Presets, `FEATURES+CLASSIFIER`, YAML files, dicts of keys, networks or estimators;
-            as a mapping, by the name to show. The default is the recommended method.
+            as a mapping, by the name to show. The default is the recommended method. For
+            spotting they are spotters, and by default `motion` and `lbp`.
         method: A single one of those.
         settings: Keys for every method that has them, or `METHOD.KEY` for one, as `--set` takes.
         protocol: Which samples and classes. The default is the dataset's first.
@@ -101,16 +104,16 @@ def evaluate(
         raise UserError("pass either method or methods")
     experiment = Experiment.gather(config, flags)
     folder = None if out is None else Path(out)
-    if choose_protocol(experiment.dataset, experiment.protocol, experiment.target) == SPOTTING:
-        if experiment.model or experiment.explain or shard[1] > 1 or backend != "local":
-            raise UserError("spotting takes no --model, --explain, --shard or --backend")
-        return _spotting(experiment, folder, overwrite)
+    place = WorkerPool(backend, workers, shard)
+    if experiment.is_spotting:
+        _refuse_for_spotting(experiment, place)
     if overwrite and shard[1] > 1:
         raise UserError(
             "with --overwrite, shards would erase each other's work", "Use a new --out."
         )
-    samples = experiment.read_samples()
-    sources, place = source_digests(samples), WorkerPool(backend, workers, shard)
+    samples = experiment.read_videos() if experiment.is_spotting else experiment.read_samples()
+    unread = experiment.is_spotting and experiment.only_outside
+    sources = [""] * len(samples) if unread else source_digests(samples)
     if not isinstance(experiment.split, list):
         return _one_run(experiment, samples, sources, folder, overwrite, place)
 
@@ -141,8 +144,7 @@ def _one_run(
     overwrite: bool,
     place: WorkerPool,
 ) -> Run:
-    contents = samples_key(samples, sources)
-    key = experiment_key(experiment, samples, contents)
+    key = experiment_key(experiment, samples, samples_key(samples, sources))
     names = (
         [Path(experiment.model).stem] if experiment.model else experiment.documents(samples.kind)
     )
@@ -150,28 +152,35 @@ def _one_run(
     if not overwrite and folder.is_finished():
         log.info("%s is already finished", folder.path)
         return Run.open(folder.path)
-
-    from fer.workflows.comparison import Comparison  # torch, which a finished run doesn't need
-
     folder.refuse_if_taken(overwrite)
-    comparison = Comparison(experiment, samples, sources)
+    evaluation = _evaluation(experiment, samples, sources, place.workers)
     with folder.claim(overwrite):
         write_text(folder.path / "config.yaml", experiment.as_yaml(samples.kind))
-        return comparison.run(folder, contents, place)
+        return evaluation.run(folder, place)
 
 
-def _spotting(experiment: Experiment, out: Path | None, overwrite: bool) -> Any:
-    from fer.workflows.evaluate_spotting import evaluate_spotting
+def _evaluation(
+    experiment: Experiment, samples: Samples, sources: list[str], workers: int | None
+) -> "Evaluation":
+    """Imported late, since neither a finished run nor spotting needs torch."""
+    if samples.kind == "video":
+        from fer.workflows.spotter_comparison import SpotterComparison
 
-    if isinstance(experiment.split, list):
-        raise UserError("spotting takes one split")
-    return evaluate_spotting(
-        experiment.dataset,
-        experiment.roots,
-        methods=experiment.methods,
-        settings=experiment.set | ({"input": experiment.input} if experiment.input else {}),
-        skip_unusable=experiment.skip_unusable,
-        split=experiment.split,
-        out=out,
-        overwrite=overwrite,
-    )
+        return SpotterComparison(experiment, samples, sources, workers)
+    from fer.workflows.comparison import Comparison
+
+    return Comparison(experiment, samples, sources)
+
+
+def _refuse_for_spotting(experiment: Experiment, place: WorkerPool) -> None:
+    given = {
+        "--model": experiment.model,
+        "--from": "from" in experiment.set,
+        "--explain": experiment.explain,
+        "--keep-weights": experiment.keep_weights,
+        "--logger": experiment.logger,
+        "--shard": place.shard[1] > 1,
+        "--backend": place.backend != "local",
+    }
+    if flags := [flag for flag, is_given in given.items() if is_given]:
+        raise UserError(f"spotting takes no {' or '.join(flags)}", "Leave it out.")

@@ -12,8 +12,9 @@ from fer.core.errors import UserError, unknown
 from fer.core.files import bundled
 from fer.core.samples import Input, Kind, Samples
 from fer.core.settings import Document, Settings, read_document
-from fer.datasets.catalog import read
+from fer.datasets.catalog import SPOTTING, choose_protocol, read, read_long_videos
 from fer.methods.documents import documents_of, located_method, plain, with_absolute_files
+from fer.spotting.config import BUILT_IN
 
 # A name, a YAML file, a dict of keys, a network (or its class or factory), or an estimator.
 MethodLike = str | Path | Mapping[str, Any] | object
@@ -102,6 +103,20 @@ class Experiment(Settings):
         """Whether it scores files of predictions and runs nothing."""
         return bool(self.predictions) and not (self.methods or self.model or "from" in self.set)
 
+    @property
+    def is_spotting(self) -> bool:
+        return choose_protocol(self.dataset, self.protocol, self.target) == SPOTTING
+
+    def read_videos(self) -> Samples:
+        """Read the long videos of a spotting experiment."""
+        if self.target or self.action_units:
+            raise UserError("spotting predicts events, so it takes no --target", "Leave it out.")
+        need_files = not self.only_outside
+        corpus = read_long_videos(
+            self.dataset, self.roots, subject=self.subject, need_files=need_files
+        )
+        return corpus.as_samples(SPOTTING, self.input or "photos")
+
     def read_samples(self) -> Samples:
         keys = self.model_dump(include={"target", "action_units", "subject"})
         return read(
@@ -130,8 +145,9 @@ class Experiment(Settings):
         """Return the chosen methods, or else the default one, before `set` is applied."""
         if self.only_outside:
             return {}
-        default = "finetune" if "from" in self.set else "recommended"
-        return documents_of(self.methods or [default], kind, Path.cwd())
+        recommended = ["finetune" if "from" in self.set else "recommended"]
+        default = list(BUILT_IN) if kind == "video" else recommended
+        return documents_of(self.methods or default, kind, Path.cwd())
 
     def as_yaml(self, kind: Kind) -> str:
         """Return a file that repeats the experiment. Methods from files are written into it."""
@@ -196,7 +212,7 @@ def _normalised(given: Mapping[str, Any], folder: Path) -> Document:
 def _listed_methods(methods: Any, folder: Path) -> Sequence[Any]:
     if methods is None:
         return []
-    families = {"network", "classifier", "features", "members", "extends"}
+    families = {"network", "classifier", "features", "members", "spotter", "extends"}
     if isinstance(methods, Mapping) and not families & methods.keys():  # by name
         methods = [{"name": name, "extends": method} for name, method in methods.items()]
     return [located_method(method, folder) for method in _as_list(methods)]

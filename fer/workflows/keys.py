@@ -1,6 +1,7 @@
 """Keys that tell whether stored work belongs to this experiment."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple
 from typing import Any
 
 from fer.core.cache import code_version, digest
@@ -14,7 +15,11 @@ from fer.workflows.experiment import Experiment
 
 def samples_key(samples: Samples, sources: list[str]) -> str:
     """Return what is equal for the same samples, labels and contents, in any order or place."""
-    labels = [s.label for s in samples] if samples.labels.ndim == 1 else samples.labels.tolist()
+    labels: list[Any] = (
+        [s.label for s in samples] if samples.labels.ndim == 1 else samples.labels.tolist()
+    )
+    if samples.kind == "video":
+        labels = [[astuple(event) for event in sample.events] for sample in samples]
     rows = zip(samples, labels, sources, strict=True)
     return digest(sorted((s.id, label, s.subject, source) for s, label, source in rows))
 

@@ -19,7 +19,9 @@ from fer.methods.configs import stored_form
 from fer.methods.documents import documents_of, plain, presets
 from fer.methods.keys import Key
 from fer.methods.network_keys import INHERITED
+from fer.methods.spotter import spotter_keys
 from fer.models.weights import VIDEO_NETWORKS
+from fer.spotting.config import BUILT_IN
 from fer.workflows.experiment import shipped_configs
 
 
@@ -48,6 +50,10 @@ def listing() -> dict[str, dict[str, str]]:
             "r3d_18, ...": "torchvision's video networks: " + ", ".join(VIDEO_NETWORKS) + ".",
             "embedding": "The network given with --from. A model's name or file works here too.",
         },
+        "Spotters, for --protocol spotting": {
+            "motion": "Patches of the face that leave their place and return.",
+            "lbp": "Differences of block LBP histograms (Moilanen et al., 2014).",
+        },
         "Classifiers": {name: _first_line(classifier) for name, classifier in CLASSIFIERS.items()},
         "Experiments, for --config": {n: _first_comment(p) for n, p in shipped_configs().items()},
         "Shipped models": {name: ", ".join(info.classes) for name, info in models.items()},
@@ -63,8 +69,15 @@ class KeyHelp:
     meaning: str
 
 
+def _shown(value: Any) -> str:
+    return yaml.safe_dump([plain(value)], default_flow_style=True, width=1000).strip()[1:-1]
+
+
 def method_keys(method: str) -> list[KeyHelp]:
     """Return the keys of a method, with their defaults for classes on a small corpus of clips."""
+    if method in BUILT_IN:
+        keys = spotter_keys({"spotter": method})
+        return [KeyHelp(name, _shown(key.default), key.meaning) for name, key in keys.items()]
     (name, document), *_ = documents_of([method], "still", Path()).items()
     if document.get("network") == INHERITED:
         document = {"from": DEFAULT_MODEL} | document  # the other keys depend on the model
@@ -74,13 +87,10 @@ def method_keys(method: str) -> list[KeyHelp]:
     # What these resolve to depends on the corpus and the device.
     used = {k: v for k, v in used.items() if k not in ("freeze", "precision", "views")} | document
 
-    def shown(value: Any) -> str:
-        return yaml.safe_dump([plain(value)], default_flow_style=True, width=1000).strip()[1:-1]
-
     def default(name: str, key: Key) -> str:
-        each = {branch: shown(own[name]) for branch, own in branches.items() if name in own}
+        each = {branch: _shown(own[name]) for branch, own in branches.items() if name in own}
         if len(set(each.values())) > 1:  # one key reaches every branch that has it
             return ", ".join(f"{value} for {branch}" for branch, value in each.items())
-        return shown(used.get(name, key.default))
+        return _shown(used.get(name, key.default))
 
     return [KeyHelp(name, default(name, key), key.meaning) for name, key in keys.items()]

@@ -1,8 +1,9 @@
 """Outside predictions as the rows of a run's tables."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,35 +12,51 @@ from fer.core.errors import UserError
 from fer.core.run import MethodInfo
 from fer.core.samples import Samples
 from fer.core.targets import Target
-from fer.datasets.outside import Answers, read_answers
+from fer.datasets.outside import Answers, FromFile, read_answers
 from fer.datasets.sheets import some
 from fer.evaluation.jobs import Job
 from fer.evaluation.results import truth_table
 
+OneSeed = TypeVar("OneSeed", bound=FromFile)
 
-class Outside:
-    """The methods in some files of predictions.
+
+def by_method(read: Iterable[OneSeed], taken: Collection[str]) -> dict[str, list[OneSeed]]:
+    """Return each method's seeds.
 
     Args:
         taken: The names of the methods that the run trains. An outside namesake gets a suffix.
     """
+    methods: dict[str, list[OneSeed]] = {}
+    for one in read:
+        name = f"{one.method} (outside)" if one.method in taken else one.method
+        for other in methods.setdefault(name, []):
+            if other.seed == one.seed:
+                raise UserError(
+                    f"{other.file} and {one.file} both hold '{one.method}'",
+                    "Tell them apart in a `method` or `seed` column.",
+                )
+        methods[name].append(one)
+    return methods
+
+
+def outside_infos(methods: Mapping[str, Sequence[FromFile]]) -> dict[str, MethodInfo]:
+    return {
+        name: MethodInfo(
+            settings={"predictions": seeds[0].file.name}, seconds=0, ms_per_sample=0, outside=True
+        )
+        for name, seeds in methods.items()
+    }
+
+
+class Outside:
+    """The methods in some files of predictions, named as `by_method` names them."""
 
     def __init__(
         self, files: Sequence[Path], samples: Samples, target: Target, taken: Collection[str]
     ) -> None:
         self.samples, self.target = samples, target
-        self.methods: dict[str, list[Answers]] = {}
-        for answers in (
-            one for file in dict.fromkeys(files) for one in read_answers(file, samples, target)
-        ):
-            name = f"{answers.method} (outside)" if answers.method in taken else answers.method
-            for other in self.methods.setdefault(name, []):
-                if other.seed == answers.seed:
-                    raise UserError(
-                        f"{other.file} and {answers.file} both hold '{answers.method}'",
-                        "Tell them apart in a `method` or `seed` column.",
-                    )
-            self.methods[name].append(answers)
+        read = (one for file in dict.fromkeys(files) for one in read_answers(file, samples, target))
+        self.methods = by_method(read, taken)
 
     def tables(self, folds: Sequence[Job], counted: np.ndarray) -> list[pd.DataFrame]:
         """Return the rows of `predictions.csv`. Each file must answer exactly the test samples.
@@ -83,11 +100,3 @@ class Outside:
             f"{answers.title} {what}: {names}",
             "Predict exactly the samples to which `fer check --out FILE.csv` gives a fold.",
         )
-
-    def infos(self) -> dict[str, MethodInfo]:
-        return {
-            name: MethodInfo(
-                settings={"predictions": one[0].file.name}, seconds=0, ms_per_sample=0, outside=True
-            )
-            for name, one in self.methods.items()
-        }

@@ -12,7 +12,14 @@ from fer.core.errors import UserError
 from fer.core.leases import Lease, in_use
 from fer.methods.fingerprint import file_digest
 
-_RESULTS = ("predictions.csv", "metrics.json", "run.json", "occlusion.csv", "attention.json")
+_RESULTS = (
+    "predictions.csv",
+    "metrics.json",
+    "run.json",
+    "videos.csv",
+    "occlusion.csv",
+    "attention.json",
+)
 _OWN_FOLDERS = "folders.json"
 _OUTPUTS = (
     *_RESULTS,

@@ -29,6 +29,7 @@ def test_casme_squared(tmp_path, touch, workbook, reported):
         ("15_0503", "s15", 30, ()),
     ]
     assert list(reported(corpus, "unusable")) == ["16_0503"]
+    assert "357 events in 98 videos, and this copy 2 in 2" in str(corpus.problems[-1])
     assert list(reported(corpus, "corrected")) == ["s15/anger1_2"]
     for input, folder in ((None, "15_0401girl"), ("faces", "anger1_1")):
         (sample,) = read("casme-squared", [tmp_path], input=input)

@@ -52,6 +52,20 @@ def test_a_run_folder_opens_and_reports(tmp_path):
     assert "dct-hinge" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_a_spotting_run_opens_and_reports(tmp_path, cli):
+    folder = shutil.copytree(FORMAT_1 / "spotting-run", tmp_path / "run")
+    run = fer.Run.open(folder)
+    assert (run.info.dataset, run.info.samples, run.info.subjects) == ("clips", 3, 3)
+    assert [problem.sample for problem in run.info.problems] == ["lost.mp4"]
+    assert run.metrics == json.loads((folder / "metrics.json").read_text())
+    assert run.predictions["subject"].iloc[0] == "001" and run.predictions["hit"].sum() == 7
+    status, text, _ = cli("report", folder, "--out", tmp_path / "report.html")
+    rows = [line.split() for line in text.splitlines()]
+    assert status == 0 and "1 sample left out" in text and "No intervals" in text
+    assert ["motion", "micro", "4", "3", "3", "1.0000", "0.7500", "0.8571"] in rows
+    assert "lbp (fixed threshold)" in text and "3.845 (2)" in (tmp_path / "report.html").read_text()
+
+
 def test_a_later_format_is_refused_plainly(tmp_path):
     file = ModelFile.open(FORMAT_1 / "pair.safetensors")
     replace(file, info=file.info.model_copy(update={"format": 99})).save(tmp_path / "m.safetensors")

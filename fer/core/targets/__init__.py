@@ -1,4 +1,4 @@
-"""What a model predicts: a class, several action units at once, or numbers."""
+"""What a model predicts: a class, several action units at once, numbers, or events in a video."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,6 +7,7 @@ from pydantic import Field
 from fer.core.targets.base import NO_ANSWER, Target
 from fer.core.targets.classes import Classes
 from fer.core.targets.continuous import Continuous
+from fer.core.targets.intervals import Intervals
 from fer.core.targets.multilabel import CD6ME_UNITS, MultiLabel
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "AnyTarget",
     "Classes",
     "Continuous",
+    "Intervals",
     "MultiLabel",
     "Target",
     "with_class_target",
@@ -24,7 +26,9 @@ __all__ = [
 if TYPE_CHECKING:
     AnyTarget = Target
 else:
-    AnyTarget = Annotated[Classes | MultiLabel | Continuous, Field(discriminator="kind")]
+    AnyTarget = Annotated[
+        Classes | MultiLabel | Continuous | Intervals, Field(discriminator="kind")
+    ]
 
 
 def with_class_target(record: Any) -> Any:

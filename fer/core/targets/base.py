@@ -100,6 +100,14 @@ class Target(Settings):
         """Return an index per row that splits should spread evenly and sampling may balance."""
         return np.zeros(len(labels), np.int64)
 
+    def weights(self, labels: np.ndarray) -> np.ndarray:
+        """Return how many cases each row is worth, which limits how narrow an interval may be."""
+        return np.ones(len(labels))
+
+    def diverged(self, scores: np.ndarray) -> bool:
+        """Tell whether a model returned something other than scores."""
+        return not np.isfinite(scores).all()
+
     def tally(self, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Return the sums over all these rows."""
         return self.tally_by(labels, predicted, np.zeros(len(labels), np.int64), 1)[0]

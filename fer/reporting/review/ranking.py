@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fer.core.errors import UserError
 from fer.core.run import Run
 from fer.reporting.entries import Entry
 from fer.reporting.groups import group_runs
@@ -61,6 +62,11 @@ class Ranking:
 def rank(run: Run) -> Ranking:
     groups, table, target = group_runs([run]), run.predictions, run.info.target
     reviewing = presentation(groups[0]).reviewing
+    if reviewing is None:
+        raise UserError(
+            f"{run.folder} is a spotting run, which has no single samples to show",
+            "Its predictions.csv marks each hit, and `fer spot --timeline` draws a video's events.",
+        )
     scores = table.reindex(columns=[f"score_{name}" for name in target.names]).to_numpy(float)
     cases = Cases(target.names, *target.read_columns(table), scores)
     sample = pd.factorize(table["sample"])[0]

@@ -30,8 +30,9 @@ class Presentation:
         subject_metric: The one shown for each subject, who may have only a few samples.
         tables: Further tables for every format, such as published figures.
         figures: Pictures of the errors.
-        reviewing: How `fer review` ranks and words single predictions.
+        reviewing: How `fer review` ranks and words single predictions, if it can.
         explanations: The figures of `--explain`, if the target has any.
+        sample: What a sample is called.
     """
 
     output: str
@@ -41,8 +42,9 @@ class Presentation:
     subject_metric: str
     tables: Callable[[Group], Iterable[Table]]
     figures: Callable[[Group], Iterable[Figure]]
-    reviewing: Reviewing
+    reviewing: Reviewing | None
     explanations: Callable[[Group], Iterable[Figure]] | None = None
+    sample: str = "sample"
 
 
 def with_baseline(group: Group) -> list[tuple[str, Answers]]:
