@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from sklearn.metrics.pairwise import rbf_kernel
@@ -9,6 +11,7 @@ from fer.models.alexnet import AlexNet
 from fer.models.backbone import Backbone, BackboneSettings
 from fer.models.head import Balance, FourierFeatures
 from fer.models.networks.ststnet import STSTNet
+from fer.models.pooled_norm import relu_norm_pool
 
 
 def backbone(name, **settings):
@@ -124,3 +127,26 @@ def test_a_standardising_backbone_ignores_exposure_and_contrast(grey):
     changed = images * torch.tensor([0.5, 0.7]).view(2, 1, 1, 1) + 0.2
     expected = network.eval()(images)
     assert (network(changed) - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.parametrize("least_gain", [0.1, -0.5])
+def test_the_fused_layer_equals_the_three_that_it_stands_for(least_gain):
+    norm = torch.nn.BatchNorm2d(4).double()
+    norm.weight.data, norm.bias.data = (
+        torch.linspace(least_gain, 2, 4).double(),
+        torch.randn(4).double(),
+    )
+    maps = (
+        torch.randn(5, 4, 9, 12)
+        .double()
+        .contiguous(memory_format=torch.channels_last)
+        .requires_grad_()
+    )
+    found, weights = [], torch.randn(5, 4, 3, 4).double()
+    for layer in (relu_norm_pool, lambda x, n, *_: torch.max_pool2d(n(x.relu()), 3, 3, 1)):
+        own = copy.deepcopy(norm)
+        out = layer(maps.clone(), own, 3, 1)
+        found.append(
+            [out, torch.autograd.grad(out, [maps, *own.parameters()], weights), own.state_dict()]
+        )
+    torch.testing.assert_close(*found)

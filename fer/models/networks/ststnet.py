@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from fer.models.backbone import resize
 from fer.models.head import Dropout
+from fer.models.pooled_norm import relu_norm_pool
 from fer.models.spec import NetworkSpec
 
 _SIDE = 28
@@ -42,9 +43,11 @@ class STSTNet(nn.Module):
             values = (norm.running_mean, norm.running_var, norm.weight, norm.bias)
             mean, variance, gain, shift = (value.view(-1) for value in values)  # type: ignore[union-attr]
             maps = functional.batch_norm(maps, mean, variance, gain, shift, self.training)
+            maps = functional.max_pool2d(maps, 3, stride=3, padding=1)
         else:
-            maps = self.norm(self.convolution(maps).relu_())
-        maps = functional.max_pool2d(maps, 3, stride=3, padding=1)
+            padded = functional.pad(maps, (2, 2, 2, 2))  # on a CPU, faster than the layer's padding
+            maps = functional.conv2d(padded, self.convolution.weight, self.convolution.bias)
+            maps = relu_norm_pool(maps, self.norm, size=3, padding=1)
         if self.training and maps.is_cpu:  # three times as fast there as torch's own dropout
             maps = maps * torch.rand_like(maps).add_(1 - self.dropout).floor_().div_(
                 1 - self.dropout
