@@ -70,7 +70,8 @@ class SpotterComparison(Evaluation):
         self.jobs = self.folds
         self.outside_spotted = {name: self._spotted(each) for name, each in self.outside.items()}
         for problem in self.problems:
-            log.warning("%s", problem)
+            if problem.kind != "corrected":  # CAS(ME)2 has dozens, which the report lists
+                log.warning("%s", problem)
         self.caveats = video_caveats(self.problems)
         # Without the videos' contents, so that predictions scored without them can be merged.
         counted = replace(samples, rows=tuple(samples.rows[row] for row in self.rows))

@@ -54,10 +54,16 @@ def spotting_metrics(videos: pd.DataFrame, target: Intervals) -> dict[str, dict[
     """Return every target's metrics, and the same under `micro`, `macro` and `any_kind`."""
     metrics = summarise(videos, target)
     for name, rows in videos.groupby("method"):
-        seed, seeds = pd.factorize(rows["seed"])
-        loose = target.any_kind(target.tally_by(*target.read_columns(rows), seed, len(seeds)))
         own = metrics[str(name)]
-        own |= {**own["per_output"], "any_kind": {k: float(v.mean()) for k, v in loose.items()}}
-        for scores in (own, *(own[part] for part in (*target.names, "any_kind"))):
-            scores |= {key: int(scores[key]) for key in target.counts if scores[key].is_integer()}
+        _add_kinds(own, rows, target)
+        for corpus, scores in own.get("per_dataset", {}).items():
+            _add_kinds(scores, rows[rows["dataset"] == corpus], target)
     return metrics
+
+
+def _add_kinds(scores: dict[str, Any], rows: pd.DataFrame, target: Intervals) -> None:
+    seed, seeds = pd.factorize(rows["seed"])
+    loose = target.any_kind(target.tally_by(*target.read_columns(rows), seed, len(seeds)))
+    scores |= {**scores["per_output"], "any_kind": {k: float(v.mean()) for k, v in loose.items()}}
+    for part in (scores, *(scores[kind] for kind in (*target.names, "any_kind"))):
+        part.update({key: int(part[key]) for key in target.counts if part[key].is_integer()})

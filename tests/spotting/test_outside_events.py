@@ -108,6 +108,19 @@ def test_the_official_baselines_counts(cli, real_data, tmp_path, corpus, dataset
         assert (*counts, round(metrics[kind]["f1"], 4)) == published
 
 
+def test_the_same_counts_from_one_table_of_both_corpora(real_data, tmp_path):
+    videos, truth = (
+        pd.read_csv(real_data / f"spotting/{name}.csv") for name in ("videos", "truth")
+    )
+    videos.merge(truth, "left").to_csv(tmp_path / "both.csv", index=False)
+    options = {"predictions": real_data / "spotting/predictions.csv", "out": tmp_path / "run"}
+    run = fer.evaluate("table", tmp_path / "both.csv", protocol="spotting", **options)
+    for corpus, kinds in PUBLISHED.items():
+        for kind, published in kinds.items():
+            scores = run.metrics["predictions"]["per_dataset"][corpus][kind]
+            assert (scores["true"], scores["predicted"], scores["hits"]) == published[:3]
+
+
 def test_the_example_of_spot_then_recognise(cli, real_data, tmp_path):
     truth, predicted = (real_data / f"spotting/strs-{name}.csv" for name in ("gt", "pred"))
     words = ["--protocol", "spotting", "--predictions", predicted, "--out", tmp_path / "run"]
