@@ -31,14 +31,17 @@ class Interval:
 
 
 class Candidate(NamedTuple):
-    """An event that a spotter reports. Its frames are numbered as those of an `Interval`.
+    """An event that a spotter reports. Its frames are numbered as in the annotations.
 
     Attributes:
+        onset: The first frame.
+        offset: The last frame, inclusive.
         score: Higher for a likelier event. Only outside predictions may lack it.
-        kind: By default, its duration decides.
+        kind: `micro` or `macro`. By default, its duration decides.
         label: Its predicted emotion, for spot-then-recognise.
+        apex: The frame in which the movement is strongest.
         region: Where the movement is clearest.
-        onset_time, apex_time, offset_time: Seconds since the first frame, which fer fills in.
+        onset_time: Seconds since the first frame. fer fills it in, like the other two times.
     """
 
     onset: int

@@ -119,17 +119,18 @@ class Run:
     """The results of `fer evaluate`.
 
     Attributes:
-        predictions: `method, seed, fold, sample, dataset, subject, label, predicted`, then
-            `score_<class>`. `subject` is empty where unknown, and unique only within `dataset`.
-            A sample without a face has an empty `predicted` and NaN scores, and is an error.
-            For spotting, it has a row for each spotted event instead.
-        metrics: By method: `accuracy`, `uf1`, `uar` and more, as fractions, means over seeds.
-        occlusion: With `--explain`: `method, seed, segment, accuracy` with that segment hidden.
+        folder: Where its files lie.
+        info: The audit in `run.json`: the split, folds, settings, problems and versions.
+        predictions: A row for each method, seed and test sample, as in `predictions.csv`.
+            `subject` is empty where unknown, and unique only within `dataset`. A sample without
+            a face has NaN scores. For spotting, it has a row for each spotted event instead.
+        metrics: Each method's scores, such as `uf1`, `f1` or `ccc`, as in `metrics.json`.
+        occlusion: With `explain`, the accuracy of each method and seed with each segment hidden.
             The segment `none` is the accuracy with nothing hidden.
-        attention: With `--explain`: by network, the mean Grad-CAM map of each true class, shaped
+        attention: With `explain`, each network's mean Grad-CAM map of each true class, shaped
             (classes, height, width), over the face crop.
         parts: For a list of splits, the run of each.
-        videos: For spotting: the same ids as in `predictions`, then each test video's counts.
+        videos: For spotting, a row of counts for each method, seed and test video.
     """
 
     folder: Path
@@ -154,7 +155,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        """False, with no predictions, from a shard that ends while others still work."""
+        """Whether it has results. A shard that ends while others still work has none."""
         return all(run.metrics for run in self.parts or [self])
 
     @property
@@ -182,6 +183,7 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path | str) -> "Run":
+        """Read a finished run from its folder, which an earlier release may have written."""
         folder = Path(folder)
         has_record = (folder / "run.json").is_file()
         if not has_record and not spotting_format_1.is_spotting_run(folder):

@@ -87,7 +87,7 @@ class Smoother:
 
 
 class Live:
-    """One camera's faces. `Predictor.live` returns one; give each camera or thread its own."""
+    """Follows the faces of one camera. Call `Predictor.live` once for each camera or thread."""
 
     def __init__(self, info: ModelInfo, tracks: Tracks, scoring: Scoring, smooth: float) -> None:
         self._tracks, self._scoring = tracks, scoring

@@ -57,14 +57,18 @@ class Predictor:
         embeddings: bool = False,
         details: bool = False,
     ) -> "pd.DataFrame":
-        """Return the table that `fer predict` writes: a row per face, or one where there is none.
+        """Return the table that `fer predict` writes, with a row for each face.
+
+        An image without a face has one row, without scores. The other arguments are those of
+        `stream`.
 
         Args:
             details: Add the detector's confidence, the head pose and the landmarks.
-            embeddings: Add a column `embedding` of arrays. See `stream` for the other arguments.
+            embeddings: Add a column `embedding` of arrays.
 
         Raises:
-            UnreadableInputs: Names all that can't be read. Its `table` has the others' rows.
+            UnreadableInputs: A `UserError` that names every input that can't be read. Its
+                `table` has the rows of the others.
         """
         options = Options(input, smooth, baseline, reference, window, stride, subject, embeddings)
         layout = Layout(self.info.target, window is not None, details, embeddings)
@@ -136,6 +140,6 @@ class Predictor:
         A still-image model reads a clip's apex frame.
 
         Raises:
-            UnusableSample: It can't be read. It is a `NoFace` if it shows none.
+            UnusableSample: The sample can't be read, or shows no face (the subclass `NoFace`).
         """
         return Job(self._model, self._detector, Options(input)).one(sample).scores

@@ -19,12 +19,13 @@ Box = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class FaceResult:
-    """One face's scores, in the order of the model's `classes`.
+    """The prediction for one face.
 
     Attributes:
-        number: From 0: largest first in an image, and lasting through a video.
+        number: Counted from 0. In an image the largest face is first; in a video a face keeps it.
         box: x, y, width and height within the upright image; None for a clip as a whole.
         predicted: A class, action units such as `AU6+AU12`, or numbers such as `valence=0.31`.
+        scores: A score for each of the model's `classes`, in their order.
         detection: What the detector found; None for a clip, a flow map or a ready crop.
         embedding: What the model's classifier read, if that was asked for.
     """
@@ -57,10 +58,13 @@ class Prediction:
     """The faces in one image, frame, window or clip; there may be none.
 
     Attributes:
+        file: The input's path, or a name such as `image 0` for an array.
         frame: 0 for an image, the first frame of a window, and None for a clip as a whole.
         time: Seconds since a video's first frame.
+        faces: A result for each face.
         image: The RGB pixels, if they were asked for.
-        last_frame, last_time: Where a window ends, inclusive.
+        last_frame: The last frame of a window.
+        last_time: That frame's time.
     """
 
     file: str

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """Give a network class the attribute `spec` to declare any of these. All are optional.
+    """Optional facts about a network, which its class declares as the attribute `spec`.
 
     Attributes:
         views: The inputs that it reads by default. Without them it reads any single view.

@@ -24,12 +24,15 @@ from fer.workflows.experiment import Experiment
 
 @dataclass(frozen=True)
 class Check:
-    """The samples that the protocol selects and whose files exist. For spotting, the events.
+    """What `fer.check` found. For spotting, it counts events in place of samples.
 
     Attributes:
+        title: The corpus and its protocol.
+        samples: How many samples the protocol selects whose files exist.
         classes: How many samples have each class, action unit or number.
         by_subject: The same for each subject; empty where subjects are unknown.
         subject_sizes: How many samples each subject has.
+        problems: Everything that is missing, was corrected or estimated, or is a duplicate.
     """
 
     title: str
@@ -62,7 +65,9 @@ def check(
     out: Path | str | None = None,
     overwrite: bool = False,
 ) -> Check:
-    """Read a corpus and, unless `quick`, prepare it, which a later run then finds in the cache.
+    """Count a corpus's samples and find its problems.
+
+    Unless `quick` is set, every sample is prepared, and a later run finds it in the cache.
 
     Args:
         dataset: A reader, such as `casme2` or `table`.

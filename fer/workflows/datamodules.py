@@ -145,6 +145,7 @@ class CorpusDataModule(LightningDataModule):
 
     @property
     def folds(self) -> list[str]:
+        """The names of the split's folds, such as the subject ids under LOSO."""
         return list(self._jobs)
 
     @property
@@ -208,24 +209,24 @@ class _Named(CorpusDataModule):
 
 
 class RaFDDataModule(_Named):
-    """The Radboud Faces Database."""
+    """One fold of the Radboud Faces Database. It takes the options of `CorpusDataModule`."""
 
     dataset = "rafd"
 
 
 class CASME2DataModule(_Named):
-    """CASME II. A clip is its apex frame unless `clip` says otherwise."""
+    """One fold of CASME II. A clip is its apex frame unless `clip` says otherwise."""
 
     dataset = "casme2"
 
 
 class SAMMDataModule(_Named):
-    """SAMM. A clip is its apex frame unless `clip` says otherwise."""
+    """One fold of SAMM. A clip is its apex frame unless `clip` says otherwise."""
 
     dataset = "samm"
 
 
 class SMICDataModule(_Named):
-    """SMIC. A clip is its estimated apex frame unless `clip` says otherwise."""
+    """One fold of SMIC. A clip is its estimated apex frame unless `clip` says otherwise."""
 
     dataset = "smic"

@@ -13,7 +13,15 @@ CLIP_METHODS = ("ststnet", "flow+svm", "bi-woof", "lbptop+svm")
 
 
 def demo(out: Path | str = "runs/demo", *, overwrite: bool = False) -> list[Run]:
-    """Draw stills like RaFD's and clips like CASME II's under `out`, and evaluate on each."""
+    """Draw synthetic stills and clips, laid out like RaFD and CASME II, and compare methods.
+
+    Args:
+        out: The folder for the drawn faces and the results.
+        overwrite: Replace the results that it holds.
+
+    Returns:
+        The run on the stills, and the run on the clips.
+    """
     data = Path(out, "data")
     log.info("drawing synthetic faces in %s", data)
     experiments = {

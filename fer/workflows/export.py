@@ -40,13 +40,21 @@ def export(
     """Write a model as ONNX, with all steps from the crop to the scores inside.
 
     Args:
-        out: By default the model's name with `.onnx`, in the working folder.
+        model: A model file, a Lightning checkpoint, or a shipped model's name.
+        out: The file to write. By default it has the model's name, in the working folder.
         method: Your own network, if the model has one, as `fer.train` took it.
+        precision: `float16` halves the file. `int8` quarters it, and needs `check`.
         check: A dataset and its roots, such as `("table", "samples.csv")`, on which `int8` is
-            calibrated and any precision is scored. `read_comparison` returns the result.
-        protocol, input: Those of that dataset.
-        allow_loss: Write the file even if it loses more than a point.
+            calibrated and any precision is scored. The result goes into the file's metadata.
+        protocol: Which samples and classes of that dataset.
+        input: What that dataset's files are: `photos`, `faces` or `flow`.
+        allow_loss: Write the file even if its score falls by more than 0.01.
         embeddings: Add `embedding` as a second output.
+        allow_training_data: Export a classifier even if it stores its training features.
+        overwrite: Replace the file if it exists.
+
+    Returns:
+        The path of the ONNX file.
     """
     out = Path(out or f"{Path(model).stem}.onnx")
     _check_request(out, precision, check)

@@ -28,7 +28,9 @@ def lightning_module(
     start_from: Path | str | None = None,
     **settings: Any,
 ) -> ExpressionModule:
-    """Return a network, scaled and balanced by weights on the training rows of `data`'s fold.
+    """Build a network method as a Lightning module, for one fold.
+
+    The scaling of its features and its class weights are fitted on that fold's training samples.
 
     Args:
         method: A network's preset name, YAML file, dict or factory.

@@ -36,7 +36,8 @@ def load(
     Args:
         model: A shipped model's name, an `.onnx` file or a `.safetensors` file. Only the last
             needs torch, and so does a shipped model on a GPU.
-        detector: Replaces the one that the model was trained with.
+        device: `cpu`, `cuda` or `cuda:N`.
+        detector: Replaces the face detector that the model was trained with.
         threshold: The detector's confidence, from 0 to 1, that a face needs to be found.
         method: The YAML file of your own network, which a model file can't import by itself.
     """
@@ -68,7 +69,12 @@ def predict(
     embeddings: bool = False,
     details: bool = False,
 ) -> "pd.DataFrame":
-    """Return a row per face: `load`, and then `Predictor.predict`. For many calls, load once."""
+    """Load a model, and return a table with a row for each face in the inputs.
+
+    The arguments are those of [`load`][fer.load] and
+    [`Predictor.predict`][fer.deploy.predictor.Predictor.predict]. To predict many times, load the
+    model once instead.
+    """
     predictor = load(model, device=device, detector=detector, threshold=threshold, method=method)
     return predictor.predict(
         inputs,

@@ -19,9 +19,12 @@ def report(
     overwrite: bool = False,
     against: str | None = None,
 ) -> list[Group]:
-    """Write one page for these runs or run folders, with its tables and figures beside it.
+    """Write one report for several runs, with its tables and figures as files beside it.
 
     Args:
+        runs: Finished runs, their folders, or folders of runs.
+        out: The HTML file to write.
+        overwrite: Replace the files of an earlier report.
         against: A method, named before the scores were seen, to test against each of the others.
 
     Returns:

@@ -33,12 +33,20 @@ def review(
     pictures: bool = True,
     overwrite: bool = False,
 ) -> Path:
-    """Write the page, which only its owner may read, and return its path.
+    """Write a page that shows a run's test samples as its methods saw them, worst errors first.
+
+    The page holds faces from the corpus, so only its owner may read the file.
 
     Args:
+        run: A finished run, or its folder.
+        out: The HTML file to write.
         roots: Where the corpus lies now, if it has moved since the run.
         allow_changed: Show the present files of a corpus that has changed. The page says so.
         pictures: If false, samples are listed by id, and the corpus isn't read.
+        overwrite: Replace the file if it exists.
+
+    Returns:
+        The path of the page.
     """
     out = Path(out)
     check_page_path(out, overwrite)

@@ -29,13 +29,15 @@ def spot(
     timeline: Path | str | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Return a row per event in these video files or frame folders. Frames count from 0.
+    """Find brief facial movements in long videos, and return a table with a row for each.
 
     Args:
+        videos: Video files, or folders of frames. Frames are counted from 0.
         model: Classifies each event, which adds `predicted` and `score_<class>`.
-        settings: The keys of `SpotSettings`.
+        settings: Keys such as `threshold` and `fps`, as `--set` takes them.
         out: Where to write the table as CSV.
         timeline: Where to draw the regional motion and the events.
+        overwrite: Replace those files if they exist.
     """
     chosen = SpotSettings.parse(settings or {})
     paths = [Path(video) for video in videos]

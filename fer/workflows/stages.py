@@ -37,11 +37,17 @@ def stages(
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write one picture of the stages, and return its path.
+    """Draw what preparation and each feature make of one face, side by side in one picture.
 
     Args:
         source: An image, or a clip as a video file or a folder of frames.
-        settings: As for `--set`: any of `KEYS`.
+        out: The picture to write: a PNG, JPEG, PDF or SVG file.
+        input: `photos` (find the face) or `faces` (already cropped).
+        settings: Keys of the preparation and the features, as `--set` takes them.
+        overwrite: Replace the file if it exists.
+
+    Returns:
+        The path of the picture.
     """
     source, out, settings = Path(source), Path(out), dict(settings or {})
     for key in settings.keys() - KEYS:
