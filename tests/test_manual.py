@@ -2,11 +2,13 @@
 
 `bash` and `python` blocks are run, in order. A `sh` block needs a GPU, a cluster, a download or a
 long time, so its `fer` commands are only parsed. A block that starts with `# NAME` is that file.
+Links are checked by `mkdocs build`.
 """
 
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -16,7 +18,10 @@ from PIL import Image
 
 import fer
 from fer.cli.main import build_parser
-from fer.methods.catalog import configure
+from fer.core.method import Task
+from fer.core.targets import Classes, MultiLabel
+from fer.datasets.catalog import choose_protocol
+from fer.methods.catalog import build_method, configure, resolve
 from fer.methods.documents import documents_of
 from fer.synthetic import corpora
 from fer.workflows.experiment import Experiment, shipped_configs
@@ -37,6 +42,9 @@ def inputs(tmp_path_factory, random_alexnet):
     parts = [(path.name, *path.stem.split("_")) for path in sorted(others)]
     rows = [f"{p[0]},{p[5]},{p[2]}" for p in parts if p[5] in ("neutral", "happy")]
     (data / "london/samples.csv").write_text("\n".join(["path,label,subject", *rows]))
+    (data / "mine").mkdir()
+    rows = [f"../london/{row},{'test' if row.endswith('01') else 'train'}" for row in rows]
+    (data / "mine/samples.csv").write_text("\n".join(["path,label,subject,split", *rows]))
     (data / "weights").mkdir()
     shutil.copy(random_alexnet, data / "weights/alexnet_conv1-5.safetensors")
     (folder / "photos").mkdir()
@@ -56,12 +64,13 @@ def working_folder(inputs, tmp_path, monkeypatch):
     for entry in inputs.iterdir():
         (tmp_path / entry.name).symlink_to(entry)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # starting workers costs more than they save here
     monkeypatch.syspath_prepend(tmp_path)  # as `python` does with the working folder
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_pages_examples_and_links(page, working_folder, cli):
+def test_a_pages_examples_run(page, working_folder, cli):
     text = page.read_text("utf-8")
     for language, block in BLOCK.findall(text):
         if named := re.match(r"# (\S+\.(py|yaml))\n", block):
@@ -78,19 +87,28 @@ def test_a_pages_examples_and_links(page, working_folder, cli):
                 if language == "bash":
                     status, _, said = cli(*words)
                     assert status == 0, f"{line}\n{said}"
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_api_reference_has_every_public_name():
+    entries = re.findall(r"^::: fer\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert sorted(entries) == sorted(set(dir(fer)) - {"__version__"})
 
 
 @pytest.mark.parametrize("name", shipped_configs())
-def test_every_shipped_experiment_has_valid_settings(name):
+def test_every_method_of_a_shipped_experiment_is_built(name):
     given = {} if "dataset:" in shipped_configs()[name].read_text("utf-8") else {"dataset": "table"}
     experiment = Experiment.gather(name, {"roots": ["data"], **given})
-    assert configure(experiment.documents("still"), experiment.set)
+    choose_protocol(experiment.dataset, experiment.protocol)
+    kind = "still" if experiment.dataset in ("rafd", "ferplus", "table") else "clip"
+    kind = "flow" if experiment.input == "flow" else kind
+    has_units = experiment.dataset == "cd6me" or experiment.target == "action-units"
+    target = MultiLabel.of_units() if has_units else Classes(names=("a", "b", "c"))
+    task = Task(kind, experiment.input or "photos", target)
+    documents = configure(experiment.documents(kind), experiment.set)
+    assert documents
+    for title, document in documents.items():
+        config = resolve(title, document, task)
+        assert build_method(title, config, replace(task, restoring=True)).recipes  # no download
 
 
 def test_the_standard_comparison_for_clips_runs(working_folder):
