@@ -17,7 +17,7 @@ class Thresholding(Settings):
     """Which candidates count as events.
 
     Attributes:
-        threshold: The lowest score that does. By default each fold's training subjects choose it.
+        threshold: The lowest score of an event. By default a fold's training subjects choose it.
     """
 
     threshold: float | None = None
