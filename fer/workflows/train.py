@@ -112,9 +112,10 @@ def train(
     setup = Setup(experiment, samples, sources, {name: built})
     job, whole = _plan(setup)
     samples.require_learnable(job.train)
-    if experiment.devices * experiment.nodes > 1:
-        if not built.trains_in_epochs:
-            raise UserError(f"{name} has no network to spread over devices", "Leave out --devices.")
+    spread = experiment.devices * experiment.nodes > 1
+    if not built.trains_in_epochs and (spread or experiment.logger):
+        log.warning("warning: %s has no network, so it uses one process and logs no epochs", name)
+    elif spread:
         # Before anything is computed on a GPU, so that each process uses only its own.
         own_device, cluster = launch(task.device, experiment.devices, experiment.nodes)
         task = replace(task, device=own_device, cluster=cluster)

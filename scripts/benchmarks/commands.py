@@ -14,6 +14,7 @@ from benchmarks.harness import Bench, Comparison
 from fer.datasets.catalog import read
 
 _USUAL_SIZE = 500
+_UNITS = {"happiness": "6+12", "surprise": "1+2+5", "sadness": "1+15", "neutral": "14"}
 
 
 def _fer(*words: object) -> str:
@@ -64,7 +65,7 @@ def every_pair(bench: Bench) -> Comparison:
 
 
 def _faces(bench: Bench, count: int) -> Path:
-    """Write a table of FER+ faces, for timing only: its subjects are made up.
+    """Write a table of FER+ faces, for timing only: its subjects and units are made up.
 
     The faces are mirrored, or the default method would refuse them as its own training images.
     """
@@ -72,9 +73,16 @@ def _faces(bench: Bench, count: int) -> Path:
     rows = []
     for index, sample in enumerate(read("ferplus", [bench.data / "ferplus.zip"]).rows[:count]):
         ImageOps.mirror(Image.open(io.BytesIO(sample.encoded or b""))).save(folder / f"{index}.png")
-        rows.append((f"faces/{index}.png", sample.label, index % 50))
-    table = folder.with_name("samples.csv")
-    pd.DataFrame(rows, columns=["path", "label", "subject"]).to_csv(table, index=False)
+        shares, units = sample.votes or (), _UNITS.get(sample.label, "4")
+        views = {"path": f"faces/{index}.png", "path before": f"faces/{max(index - 50, 0)}.png"}
+        labels = {"label": sample.label, "action_units": units, "valence": shares[1] - shares[3]}
+        rows.append(views | labels | {"subject": index % 50})
+    table, listed = folder.with_name("samples.csv"), pd.DataFrame(rows)
+    listed.to_csv(table, index=False)
+    ids = [sample.id for sample in read("table", [table])]
+    pd.DataFrame({"sample": ids, "predicted": "neutral"}).to_csv(
+        table.with_name("theirs.csv"), index=False
+    )
     return table
 
 
@@ -86,7 +94,7 @@ def growth(words: str, bench: Bench) -> Comparison:
     def run(count: int) -> str:
         table = tables[count]
         source = [table.with_name("faces")] if words == "predict" else ["table", table]
-        command, *flags = words.split()
+        command, *flags = (word.replace("FOLDER", str(table.parent)) for word in words.split())
         return _fer(command, *source, *flags, "--input", "faces")
 
     def check(large: str, usual: Any) -> str:
@@ -106,6 +114,19 @@ _GROWING = {
     **{
         method: f"evaluate --split kfold:5 --method {method}"
         for method in ("dct-hinge", "lbp+svm", "hog+knn", "gabor+lvq", "dct+id3", "dct+hmm")
+    },
+    **{
+        name: f"evaluate --split kfold:5 {words}"
+        for name, words in {
+            "units": "--target action-units --method hog+svm",
+            "numbers": "--target valence --method hog+svm",
+            "baseline": "--method hog+knn --set baseline=subject",
+            "views": "--method dct-hinge --set epochs=5 --set views=apex,before",
+            "search": "--method dct-hinge --set epochs=5 --set search={'dropout':[0,0.3]}",
+            "early-stopping": "--method dct-hinge --set patience=2 --set keep=best",
+            "pretrain": "--method dct-hinge --set epochs=5 --set pretrain=FOLDER/samples.csv",
+            "outside": "--predictions FOLDER/theirs.csv",
+        }.items()
     },
 }
 ROWS = {
