@@ -1,5 +1,6 @@
 """Any Lightning logger, by name, by class path or as an object."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,10 @@ def make_logger(logger: Any, folder: Path, name: str) -> Any:
         **dict.fromkeys(("save_dir", "root_dir"), str(folder)),
         **dict.fromkeys(("name", "run_name"), name),
         **dict.fromkeys(("project", "experiment_name"), "fer"),
+        # MLflow no longer writes to plain folders.
+        "tracking_uri": os.environ.get(
+            "MLFLOW_TRACKING_URI", f"sqlite:///{folder.absolute()}/mlflow.db"
+        ),
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
