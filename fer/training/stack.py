@@ -1,5 +1,6 @@
 """Several copies of a training step as one, each with its own weights, statistics and batch."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,8 @@ class Stack:
             self.parameters: dict[str, Tensor] = dict(self.first.named_parameters())
         else:
             self.parameters, self.buffers = stack_module_state(list(steps))
+            # vmap loops over the copies where it has no rule, and asks the user to report that.
+            warnings.filterwarnings("ignore", "There is a performance drop")
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         first = self.first

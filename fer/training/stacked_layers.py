@@ -7,22 +7,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
-_CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv3d)
+_WITH_BIAS = (functional.linear, functional.conv1d, functional.conv2d, functional.conv3d)
 
 
 class StackedLayers(TorchFunctionMode):
-    """Within this context, convolutions and batch norms work under `vmap` as they do outside it."""
+    """Within this context, the usual layers work under `vmap` as they do outside it."""
 
     def __torch_function__(
         self, function: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if function is functional.batch_norm:
             return _batch_norm(*args, **kwargs or {})
-        if function in _CONVOLUTIONS and torch.is_autocast_enabled(kind := args[0].device.type):
-            # vmap compares the types of input and bias before autocast has converted them.
+        if function in _WITH_BIAS and torch.is_autocast_enabled(kind := args[0].device.type):
+            # vmap takes the bias apart from the product, and so autocast never converts it.
             dtype = torch.get_autocast_dtype(kind)
-            args = [value.to(dtype) if isinstance(value, Tensor) else value for value in args]
+            args, kwargs = tree_map_only(Tensor, lambda value: value.to(dtype), (args, kwargs))
         if function is Tensor.contiguous:  # vmap knows no other memory format
             return args[0].contiguous()
         return function(*args, **kwargs or {})

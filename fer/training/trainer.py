@@ -33,7 +33,11 @@ class FoldTrainer:
         self.stack, self.feed, self.config = Stack(steps), feed, feed.config
         settings, epochs = self.config.optimisation, self.config.budget.epochs
         if feed.cluster.size > 1:
-            self.stack.single = DistributedDataParallel(steps[0], find_unused_parameters=True)
+            # A step that a graph could replay uses the same weights each time.
+            static = self.config.execution.cuda_graph
+            self.stack.single = DistributedDataParallel(
+                steps[0], static_graph=static, find_unused_parameters=not static
+            )
         captured = (
             capture
             and self.config.execution.cuda_graph
