@@ -178,6 +178,8 @@ class CorpusDataModule(LightningDataModule):
             batch_size=self.batch_size,
             shuffle=training,
             num_workers=self.num_workers,
+            persistent_workers=self.num_workers > 0,
+            pin_memory=bool(self.trainer and self.trainer.strategy.root_device.type == "cuda"),
             # Batch norm can't train on one sample; shuffling makes it another one each epoch.
             drop_last=training and len(rows) > 1 and len(rows) % self.batch_size == 1,
         )

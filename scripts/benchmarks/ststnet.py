@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch.utils.data import DataLoader, TensorDataset, WeightedRandomSampler
 
 from benchmarks.harness import Bench, Comparison
 from fer.core.recipe import Recipe
+from fer.core.run import Run
 from fer.core.settings import read_document
 from fer.datasets.catalog import read
 from fer.methods.documents import presets
@@ -70,6 +72,7 @@ def _train(
         sampler=sampler,
         num_workers=workers,
         persistent_workers=workers > 0,
+        pin_memory=device != "cpu",
         multiprocessing_context="fork" if workers else None,
     )
     network, steps = UsualSTSTNet().to(device), recipe.epochs * len(loader)
@@ -77,9 +80,9 @@ def _train(
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: rate_factor(i, steps, recipe))
     for _ in range(recipe.epochs):
         for batch, targets in loader:
-            outputs = network(_augment(batch.to(device), recipe))
+            outputs = network(_augment(batch.to(device, non_blocking=True), recipe))
             optimizer.zero_grad()
-            functional.cross_entropy(outputs, targets.to(device)).backward()
+            functional.cross_entropy(outputs, targets.to(device, non_blocking=True)).backward()
             optimizer.step()
             schedule.step()
     return network.eval()
@@ -94,25 +97,31 @@ def loso(bench: Bench) -> Comparison:
     maps = [read_flow_map(sample, Recipe(input="flow", clip="flow")) for sample in samples]
     flow = torch.from_numpy(np.stack(maps)).permute(0, 3, 1, 2).contiguous()
     labels, people = torch.from_numpy(samples.labels), np.unique(samples.people)
-    timed = people[:: 4 if on_gpu else 6]
+    timed = people[::6]
 
     def seconds_with(workers: int) -> float:
         started = time.perf_counter()
-        _train(flow, labels, recipe.model_copy(update={"epochs": 10}), workers, bench.device)
+        _train(
+            flow,
+            labels,
+            recipe.model_copy(update={"epochs": min(epochs, 10)}),
+            workers,
+            bench.device,
+        )
         return time.perf_counter() - started
 
     seconds_with(0)
     workers = min((0, 1, 2, 4), key=seconds_with)
 
-    def baseline() -> tuple[int, dict[str, str]]:
-        predicted = {}
+    def baseline() -> tuple[int, float, dict[str, str]]:
+        predicted, started = {}, time.perf_counter()
         for person in timed:
             test = samples.people == person
             network = _train(flow[~test], labels[~test], recipe, workers, bench.device)
             chosen = network(flow[test].to(bench.device)).argmax(1).tolist()
             for row, label in zip(np.flatnonzero(test), chosen, strict=True):
                 predicted[samples.rows[row].id] = samples.classes[label]
-        return workers, predicted
+        return workers, (time.perf_counter() - started) * len(people) / len(timed), predicted
 
     def ours() -> None:
         words = f"--input flow --method ststnet --set epochs={epochs} --device {bench.device}"
@@ -120,20 +129,23 @@ def loso(bench: Bench) -> Comparison:
         subprocess.run([*command, "--out", "run"], check=True, capture_output=True)
 
     def check(_: None, usual: Any) -> str:
-        best_workers, predicted = usual
+        best_workers, seconds, predicted = usual
         rows = pd.read_csv("run/predictions.csv", index_col="sample").loc[list(predicted)]
         theirs = np.array(list(predicted.values()))
         right = [(rows["label"] == answers).mean() for answers in (rows["predicted"], theirs)]
         same = (rows["predicted"] == theirs).mean()
         assert same > 0.75 and abs(right[0] - right[1]) < 0.1, f"{same:.0%} agree; accuracy {right}"
+        training = Run.open(Path("run")).info.methods["ststnet"].seconds
+        # On a GPU, importing torch and starting CUDA are much of the command's time.
+        alone = f"; training alone took {training:.1f} s, {seconds / training:.0f}x" * on_gpu
         return (
             f"{same:.0%} of {len(rows)} predictions equal, with other random numbers; accuracy "
-            f"{right[0]:.2f} and {right[1]:.2f}; {best_workers} workers were fastest"
+            f"{right[0]:.2f} and {right[1]:.2f}; {best_workers} workers were fastest{alone}"
         )
 
     return Comparison(
-        f"STSTNet LOSO, 442 clips, 68 folds, {epochs} epochs, the whole command",
-        "100x for training; 20 s" if on_gpu else "2.5x",
+        f"STSTNet LOSO, {len(flow)} clips, {len(people)} folds, {epochs} epochs, the whole command",
+        "150x for training; 20 s" if on_gpu else "2.5x",
         ours,
         check,
         baseline,

@@ -141,12 +141,8 @@ def evaluate(stills):
     runs = count()
 
     def scores(method, table=stills, device="cuda", **options):
-        options = {
-            "input": "faces",
-            "split": "loso",
-            "workers": 1,
-            "out": str(next(runs)),
-        } | options
+        options = {"input": "faces", "split": "loso", "workers": 1} | options
+        options["out"] = str(next(runs))  # a finished run would be read, not repeated
         run = fer.evaluate("table", table, method=method, device=device, **options)
         found = run.predictions.filter(regex="^(score_|predicted_valence)").to_numpy()
         assert found.size and np.isfinite(found).all()
