@@ -1,9 +1,12 @@
 """Wherever the folds run, the predictions are those of a single process."""
 
 import os
+import pickle
+import signal
 import subprocess
 import sys
 import time
+from importlib import import_module
 
 import joblib
 import pandas as pd
@@ -13,8 +16,11 @@ from sklearn.linear_model import RidgeClassifier
 
 import fer
 from fer.core.errors import UserError
+from fer.core.method import Cluster
+from fer.core.modelfile import ModelFile
 from fer.evaluation import worker
 from fer.evaluation.pool import WorkerPool
+from fer.methods.network import NetworkMethod
 
 EXPERIMENT = {
     "input": "faces",
@@ -119,21 +125,122 @@ def test_little_work_starts_no_worker():
     assert {pid for _, pid in found} == {os.getpid()}
 
 
-def test_a_killed_command_ends_as_an_unbroken_one(face_table, alone, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "fer",
-        "evaluate",
-        "--config",
-        "alone/config.yaml",
-        "--out",
-        "a",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and len(list(tmp_path.glob("a/folds/*/dct*/*.json"))) < 3:
-            time.sleep(0.005)
-        process.kill()
-    assert len(list(tmp_path.glob("a/folds/*/dct*/*.json"))) >= 3  # it didn't just crash
-    run = fer.evaluate(config="alone/config.yaml", out="a")
+KILLED_AFTER_FOLDS = """
+import os, signal, sys
+from fer.cli.main import main
+from fer.evaluation import loop
+
+write, folds = loop.write_checked, []
+
+def dying(path, content):
+    write(path, content)
+    folds.extend([path] * bool(content.get("epochs")))
+    if len(folds) == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+loop.write_checked = dying
+main(sys.argv[1:])
+"""
+
+
+def test_a_killed_command_ends_as_an_unbroken_one(face_table, alone, monkeypatch):
+    words = ["evaluate", "--config", "alone/config.yaml", "--out", "a", "--workers", "1"]
+    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_FOLDS, *words], timeout=300)
+    assert killed.returncode == -signal.SIGKILL
+    fit, fitted = NetworkMethod.fit, []
+
+    def counting(method, inputs, folds):
+        fitted.extend(folds)
+        return fit(method, inputs, folds)
+
+    monkeypatch.setattr(NetworkMethod, "fit", counting)
+    run = fer.evaluate(config="alone/config.yaml", out="a", workers=1)
+    assert len(fitted) == 2 * 4 - 3
     pd.testing.assert_frame_equal(run.predictions, alone, check_dtype=False)
+
+
+TRAINING_SCRIPT = """
+import os, signal, sys
+import torch
+from lightning import LightningModule
+from torch import nn
+
+import fer
+from fer.training.trainee import Trainee
+
+class Own(LightningModule):
+    def __init__(self, num_classes):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv2d(3, 4, 8, 8), nn.Flatten(), nn.Linear(64, num_classes))
+
+    def forward(self, faces):
+        return self.layers(faces)
+
+    def training_step(self, batch, _):
+        return nn.functional.cross_entropy(self(batch[0]), batch[1])
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.05, momentum=0.9)
+
+def train(out, devices):
+    common = {"size": 32, "epochs": 4, "batch_size": 8, "keep": "best"}
+    members = {
+        "searched": {"extends": "dct-softmax", "search": {"label_smoothing": [0, 0.9]}, **common},
+        "own": {"network": Own, **common},
+    }
+    method = {"members": members, "weighting": "equal"}
+    fer.train("table", "corpus/samples.csv", input="faces", out=out, method=method, devices=devices)
+
+if __name__ == "__main__":
+    end_epoch = Trainee.end_epoch
+
+    def dying(trainee, measured):
+        if isinstance(trainee.network, Own):
+            with open("epochs", "a") as file:
+                file.write(f"{torch.distributed.get_rank()}:{len(trainee.epochs)} ")
+            if len(trainee.epochs) == 2 and "die" in sys.argv:
+                torch.distributed.barrier()
+                os.kill(os.getpid(), signal.SIGKILL)
+        end_epoch(trainee, measured)
+
+    Trainee.end_epoch = dying
+    train("two.safetensors", 2)
+"""
+
+
+def test_two_processes_in_one_slurm_task_are_killed_resume_and_train_what_one_does(
+    face_table, tmp_path, monkeypatch
+):
+    (tmp_path / "two_processes.py").write_text(TRAINING_SCRIPT)
+    job = {"NTASKS": "1", "JOB_NAME": "train", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}
+    slurm = os.environ | {f"SLURM_{name}": value for name, value in job.items()}
+    for words, status in ((["die"], -signal.SIGKILL), ([], 0)):
+        command = [sys.executable, "two_processes.py", *words]
+        done = subprocess.run(command, env=slurm, capture_output=True, text=True, timeout=300)
+        assert done.returncode == status, done.stderr
+    trained = sorted((tmp_path / "epochs").read_text().split())
+    assert trained == [f"{rank}:{epoch}" for rank in (0, 1) for epoch in (0, 1, 2, 2, 3)]
+
+    monkeypatch.syspath_prepend(tmp_path)
+    import_module("two_processes").train("one.safetensors", 1)
+    one, two = (ModelFile.open(tmp_path / f"{n}.safetensors").state for n in ("one", "two"))
+    assert {name.partition(".")[0] for name in one} == {"weights", "member0", "member1"}
+    for name, values in one.items():
+        assert two[name] == pytest.approx(values, abs=1e-4), name
+
+
+def test_what_cannot_be_divided_among_processes_is_refused(face_table, monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "3")
+    options = {"input": "faces", "method": "dct-softmax", "out": "m.safetensors", "devices": 2}
+    with pytest.raises(UserError, match="--ntasks-per-node=2"):
+        fer.train("table", face_table, **options)
+    monkeypatch.setattr("fer.workflows.train.launch", lambda *_: ("cpu", Cluster(2)))
+    with pytest.raises(UserError, match="batch_size=4"):
+        fer.train("table", face_table, settings={"batch_size": 3}, **options)
+
+
+def test_a_spawned_loader_worker_is_sent_no_pixels(face_table):
+    rows = fer.CorpusDataModule("table", face_table, input="faces").train_dataloader().dataset
+    pickled = pickle.dumps(rows)
+    assert len(pickled) < 128 * 128 * 3  # one face
+    assert torch.equal(pickle.loads(pickled)[3][0], rows[3][0])
