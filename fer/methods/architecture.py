@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -91,8 +92,10 @@ class BranchedArchitecture:
 class FactoryArchitecture:
     """Builds a published network, or a user's class, function or module."""
 
-    def __init__(self, model: FactoryConfig, outputs: int) -> None:
-        self.factory = factory_of(model.network)
+    def __init__(
+        self, model: FactoryConfig, outputs: int, inputs: InputsConfig | None = None
+    ) -> None:
+        self.factory, self.inputs = factory_of(model.network), inputs
         self.arguments = {}
         if not isinstance(self.factory, nn.Module):
             self.arguments = arguments_for(self.factory, model.arguments)
@@ -105,8 +108,19 @@ class FactoryArchitecture:
             ]
             if takes_count := [name for name in CLASS_COUNT if name in parameters] or required:
                 self.arguments[takes_count[0]] = outputs
+            elif inspect.isfunction(self.factory) and any(
+                p.kind is p.VAR_KEYWORD for p in parameters.values()
+            ):
+                self.arguments["num_classes"] = outputs  # as torchvision's builders take it
 
     def __call__(self, shared: bool = False, redraw: bool = False) -> nn.Module:
+        network = self._build()
+        if self.inputs and any(map(nn.parameter.is_lazy, network.parameters())):
+            with torch.no_grad(), suppress(RuntimeError, TypeError):  # the method's check names it
+                call_network(network.eval(), blank_inputs(self.inputs, 2))
+        return network
+
+    def _build(self) -> nn.Module:
         if isinstance(self.factory, nn.Module):
             return copy.deepcopy(self.factory)
         try:
@@ -146,4 +160,4 @@ def build_architecture(
 ) -> BranchedArchitecture | FactoryArchitecture:
     if isinstance(config.model, BranchedConfig):
         return BranchedArchitecture(config.model, config.inputs, outputs, load)
-    return FactoryArchitecture(config.model, outputs)
+    return FactoryArchitecture(config.model, outputs, config.inputs)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from fer.core.errors import UserError
 from fer.core.method import Fold, Method, Model, Prepared, Size, State, Task
@@ -188,8 +187,11 @@ class NetworkMethod(Method):
 
     def folds_at_once(self, inputs: NetworkInputs, example: Fold) -> int:
         training, on_gpu = self.config.training, self.task.device != "cpu"
-        by_default = on_gpu and not training.augmentation.albumentations
-        if self.task.cluster.size > 1 or (training.execution.stack or 1 + by_default) == 1:
+        asked, by_default = (
+            training.execution.stack,
+            on_gpu and not training.augmentation.albumentations,
+        )
+        if self.task.cluster.size > 1 or asked == 1 or not (asked or by_default):
             return 1
         if gpu_share() not in self._at_once:  # a worker may have less of a GPU than its parent
             self._at_once[gpu_share()] = copies_that_fit(self.start(inputs, example))
@@ -240,10 +242,8 @@ class NetworkMethod(Method):
         training = self.config.training
         if training.objective.thresholds == "fixed":
             return [None] * len(folds)
-        objective, fixed = (
-            training.objective.model_copy(update={"thresholds": "fixed"}),
-            copy.copy(self),
-        )
+        objective = training.objective.model_copy(update={"thresholds": "fixed"})
+        fixed = copy.copy(self)
         fixed.config = self.config.model_copy(
             update={"training": training.model_copy(update={"objective": objective})}
         )
@@ -264,15 +264,16 @@ class NetworkMethod(Method):
         return NetworkModel(self.config, network.to(device), score_map.to(device), self.head_only)
 
     def size(self) -> Size:
+        from torch.utils.flop_counter import FlopCounterMode  # it imports Triton
+
         network = self.architecture(shared=True).eval()
         device = next(network.parameters(), torch.empty(0)).device
-        blank = {name: one.to(device) for name, one in blank_inputs(self.config.inputs, 1).items()}
+        blank = {name: one.to(device) for name, one in blank_inputs(self.config.inputs, 2).items()}
         # With gradients, torch's attention layers take the path whose arithmetic is counted.
         with FlopCounterMode(display=False) as counter, torch.enable_grad():
             call_network(network.to(device), blank)
-        return Size(
-            sum(weight.numel() for weight in network.parameters()), counter.get_total_flops() // 2
-        )
+        per_sample = counter.get_total_flops() // 2
+        return Size(sum(weight.numel() for weight in network.parameters()), per_sample // 2)
 
 
 def _trained(name: str) -> Trained:

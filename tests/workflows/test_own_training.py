@@ -276,3 +276,19 @@ def test_a_stock_trainer_gives_an_own_loss_its_views_and_subjects(two_views):
         "depth",
     }
     assert len(next(iter(data.train_dataloader()))) == 2
+
+
+class Lazy(nn.Module):
+    def __init__(self, num_classes):
+        super().__init__()
+        self.layer = nn.LazyLinear(num_classes)
+
+    def forward(self, faces):
+        return {"logits": self.layer(faces.flatten(1)), "other": faces}
+
+
+@pytest.mark.parametrize("network", [Lazy, lambda **keys: plain(**keys)], ids=["lazy", "kwargs"])
+def test_lazy_layers_dict_outputs_and_keyword_builders(face_table, network):
+    run = evaluate(face_table, {"network": network, **SMALL, "stack": 2}, split="kfold:2")
+    assert run.metrics["m"]["uf1"] > 0.9
+    assert (run.info.methods["m"].parameters, run.info.methods["m"].multiply_adds) == (2307, 2304)
