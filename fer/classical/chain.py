@@ -52,7 +52,7 @@ def log_total(emissions: np.ndarray, moves: np.ndarray) -> np.ndarray:
 
 
 def posterior(emissions: np.ndarray, moves: np.ndarray) -> Posterior:
-    """Run the forward pass, then hand each state's probability back to where it came from."""
+    """Run the forward-backward algorithm."""
     reach = forward(emissions, moves)
     kept_share = np.exp(np.minimum(reach[:-1] + moves[0] + emissions[1:] - reach[1:], 0))
     occupancy, counts = np.zeros(emissions.shape), np.zeros((2, *emissions.shape[1:]))

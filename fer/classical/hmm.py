@@ -113,5 +113,6 @@ class HMM(SequenceClassifier):
 
     def _scores(self, points: Points) -> np.ndarray:
         sequences = points.sequences().astype(np.float64)
-        # Per step, or the scores would be all or nothing, and useless in a fusion.
+        # Divided by the number of steps, or the scores would all be 0 or 1, which an ensemble can't
+        # use.
         return softmax(self.log_likelihoods(sequences) / sequences.shape[1], axis=1)

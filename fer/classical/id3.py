@@ -100,7 +100,7 @@ class ID3(Classifier):
         waiting = deque([(np.arange(len(rows)), 0, np.zeros(len(self.classes_)))])
         while waiting:
             members, depth, shares = waiting.popleft()
-            if len(members):  # an empty branch answers as its parent does
+            if len(members):  # an empty branch predicts as its parent does
                 shares = np.bincount(labels[members], minlength=len(shares)) / len(members)
             best, cuts = LEAF, np.zeros(self.ranges - 1)
             if len(members) >= self.min_rows and shares.max() < 1 and depth != self.max_depth:

@@ -159,7 +159,7 @@ class Vote:
 
 @dataclass(frozen=True)
 class NearestOfEachClass:
-    """From distances to prototypes to minus the least of each class, in units of `spread`.
+    """Scores each class as minus the distance to its nearest prototype, in units of `spread`.
 
     Attributes:
         barred: (classes, prototypes): 0 for a class's own prototypes, and else huge.

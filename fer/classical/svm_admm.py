@@ -15,7 +15,8 @@ from fer.classical.svm_problems import Problems, Solution
 
 Solve = Callable[[np.ndarray], np.ndarray]
 
-# In a machine's output. Together they are the 1e-3 that LIBSVM allows.
+# The allowed errors in a machine's output, from stopping early and from rounding. They add up to
+# LIBSVM's tolerance of 1e-3.
 _TOLERANCE, _ROUNDING = 5e-4, 5e-4
 _RELAXATION = 1.85
 _STEPS_PER_ROUND = 7
@@ -79,7 +80,8 @@ def solve_together(gram: np.ndarray, problems: Problems) -> tuple[Solution, np.n
     variance = gram.diagonal().mean() - gram[:: len(gram) // 32 + 1].mean()
     if variance < 1e-6:
         return found, np.zeros(len(problems), bool)
-    # ADMM's penalty only sets the speed. A small C holds more rows at a bound, and wants it larger.
+    # ADMM's penalty only sets the speed. A small C puts more rows at a bound, and then a larger
+    # penalty converges sooner.
     costs = problems.costs.mean(1)
     typical_cost = np.exp(np.log(costs * variance).mean())
     rho = float(variance * np.clip(0.8 * typical_cost**-0.38, 0.25, 4))

@@ -39,7 +39,8 @@ def solve_dual(gram: np.ndarray, problems: Problems, rank: int | None = None) ->
     for machine in waiting.tolist():
         low, high, costs = problems.low[machine], problems.high[machine], problems.costs[machine]
         other = last_with_labels.get(low.tobytes())
-        # A solution that reaches neither its own bounds nor these is the solution here too.
+        # If a machine with the same labels has no coefficient at the bounds of either problem, its
+        # solution is optimal for this one too.
         if other is not None and np.all(
             abs(found.coefficients[other]) < 0.999 * np.minimum(costs, problems.costs[other])
         ):
@@ -51,8 +52,9 @@ def solve_dual(gram: np.ndarray, problems: Problems, rank: int | None = None) ->
     return found
 
 
-# These two say which machines a solver finishes sooner than LIBSVM would. Their numbers are typical
-# times, in nanoseconds per entry of the kernel matrix. LIBSVM is slower with a larger C.
+# The next two functions estimate which machines a solver finishes sooner than LIBSVM would. Their
+# constants are typical times, in nanoseconds per entry of the kernel matrix. LIBSVM is slower with
+# a larger C.
 def _quicker_together(problems: Problems) -> np.ndarray:
     machines, rows = problems.costs.shape
     factor, steps, overhead = 0.003 * rows, 5 + 0.9 * machines, 2e6 / rows**2

@@ -86,7 +86,8 @@ class StoredRows:
         found = found.reshape(slots.shape + self.shape[1:])
         if not within:
             return found
-        # Positions of the same form, so that the indices combine by NumPy's own rules.
+        # Index the rows that were read with an index of the same shape as the caller's, so that it
+        # broadcasts with the further indices as it would on a NumPy array.
         if isinstance(rows, slice):
             return found[:, *within]
         return found.reshape(-1, *self.shape[1:])[
@@ -129,7 +130,7 @@ class StoredRows:
             )
 
     def _let_go(self, bytes_read: int) -> None:
-        """Unmap the pages that were read, so that a large corpus doesn't count as our memory."""
+        """Unmap the pages that were read, so that memory use doesn't grow with the corpus."""
         self._bytes_read += bytes_read
         if self._bytes_read > _RESIDENT_BYTES < self.nbytes and hasattr(mmap, "MADV_DONTNEED"):
             self._bytes_read = 0

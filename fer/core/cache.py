@@ -27,7 +27,7 @@ def digest(*parts: object) -> str:
 
 
 def code_version() -> tuple[str, int]:
-    """Return what changes when our own code may give other results."""
+    """Return a value that changes whenever fer's own code may give different results."""
     return __version__, STEPS_VERSION
 
 

@@ -18,7 +18,7 @@ VIDEO_SUFFIXES = frozenset(
     | {".m2ts", ".3gp", ".3g2", ".ogv", ".mxf", ".vob"}
 )
 STILL_SUFFIXES = IMAGE_SUFFIXES - {".gif", ".webp", ".apng", ".avif"}
-# What lies beside the pictures of a corpus, often once for each of them.
+# Files of these kinds often lie beside a corpus's images, and are never samples themselves.
 DOCUMENT_SUFFIXES = frozenset(
     {".csv", ".txt", ".md", ".json", ".yaml", ".xls", ".xlsx", ".xml", ".npy", ".mat", ".pts"}
 )
@@ -46,7 +46,7 @@ def is_video(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in STILL_SUFFIXES or suffix in VIDEO_SUFFIXES or suffix in DOCUMENT_SUFFIXES:
         return suffix in VIDEO_SUFFIXES and not path.is_dir()
-    from fer.core.media import holds_video  # not above, where every command would load Pillow
+    from fer.core.media import holds_video  # imported here, as Pillow is slow to load
 
     return holds_video(path)
 

@@ -1,4 +1,4 @@
-"""Whether enough of a clip's frames exist. Readers and preparation both ask here, and so agree."""
+"""The test of whether enough of a clip's frames exist, which readers and preparation share."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence

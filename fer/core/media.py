@@ -21,7 +21,7 @@ DECODING_ERRORS = (
     *(OSError, SyntaxError, ValueError, TypeError, EOFError, struct.error),
     RuntimeError,  # from the AVIF and HEIC decoders
 )
-# Pillow knows many more, and hands some of them to other programs.
+# Only these formats are allowed, because Pillow opens some others by running external programs.
 IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "AVIF")
 # The further frames of a JPEG, TIFF or HEIC file are previews or pages, not moments in time.
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
@@ -29,7 +29,7 @@ _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b
 # FFmpeg also renders text files as video, and follows playlists.
 _NOT_VIDEO = frozenset({"tty", "bin", "xbin", "adf", "idf", "hls", "dash", "concat", "image2"})
 
-# Pillow warns below our own limit, about what a phone's camera writes.
+# Pillow warns about images that are within our own size limit, such as large phone photos.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
 
 
@@ -83,7 +83,7 @@ def holds_video(path: Path) -> bool:
 
     with suppress(UnusableSample, av.FFmpegError), open_container(path) as (container, stream):
         packets = (packet for packet in container.demux(stream) if packet.size)
-        # A still in a format that we don't read, or a song's cover, has one.
+        # A still image, or the cover picture of an audio file, has only one packet.
         return container.format.name not in _NOT_VIDEO and len(list(islice(packets, 2))) > 1
     return False
 

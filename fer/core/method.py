@@ -124,7 +124,7 @@ class Prepared:
     """The pixels of all samples, and no label.
 
     Attributes:
-        people: Whose face each row shows, for a baseline. Empty in a row that counts for nobody.
+        people: Whose face each row shows, for a baseline. It is empty for an unusable row.
         in_baseline: Marks the rows that make up a person's baseline, if not all of theirs do.
         second_corpora: Those that the methods pretrain on.
         videos: For spotting, in place of arrays. One that can't be read is None.
@@ -246,7 +246,7 @@ class Method(ABC):
         fits_on_gpu: Whether it uses the task's GPU. If not, its folds go to CPU workers.
         trains_in_epochs: Whether it holds a network, so that `fer train` keeps logs and
             checkpoints, and doesn't fit it a second time.
-        uses_threads: Whether fitting does, so that its sums could round in several ways.
+        uses_threads: Whether fitting uses threads, whose number can change how sums round.
     """
 
     config: MethodConfig
@@ -265,7 +265,8 @@ class Method(ABC):
     def encode(self, prepared: Prepared) -> Any:
         """Do the work that all folds share, such as features.
 
-        No label is in reach, and a row's result may depend on no other person's rows. The result
+        It has no access to labels, and a row's result may depend on no other person's rows. The
+        result
         is picklable, and its large parts are NumPy arrays, so that processes share them.
         """
 

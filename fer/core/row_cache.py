@@ -27,7 +27,7 @@ from fer.core.arrays import ROWS_FILE, SEAL_FILE, StoredRows, checksums
 from fer.core.cache import digest, lease_entry
 from fer.core.files import replacing
 
-# Rows, and plain values to keep for some of them, by their position in the batch.
+# A batch of rows, and notes to store with some of them, keyed by their position in the batch.
 NotedBatch = tuple[np.ndarray, Mapping[int, Any]]
 
 # `check` is the row's checksum plus `_salt`, so that it reveals damage to the record too.
@@ -75,7 +75,8 @@ def cached_noted_rows(
     records, found, notes = entry.find(wanted)
     written = [np.empty(0, np.uint64)]
     if not found.all():
-        # A run that wants the same rows waits here and then finds them. Others work alongside.
+        # A run that needs the same rows waits for this lock and then finds them in the cache. Runs
+        # that need other rows are not held up.
         with FileLock(folder / f"{hashlib.sha256(wanted.data).hexdigest()[:16]}.lock"):
             absent = np.flatnonzero(~entry.find(wanted)[1])
             lacking = np.sort(absent[np.unique(wanted[absent], return_index=True)[1]])

@@ -111,7 +111,8 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(
                 None, None, f"it is nested over {_DEEPEST} deep", event.start_mark
             )
-        # A node has no end until all within it is read, so this alias lies inside its own anchor.
+        # A node gets its end mark only once it is fully read. An alias to a node without one
+        # therefore lies inside that node, and would make it infinitely deep.
         aliased = self.anchors.get(event.anchor) if self.check_event(yaml.AliasEvent) else None
         if aliased is not None and aliased.end_mark is None:
             raise yaml.MarkedYAMLError(

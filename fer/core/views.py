@@ -22,7 +22,8 @@ class View:
 
     Attributes:
         dtype: That of the prepared rows.
-        is_image: Whether the values are light, which can be brightened, compressed or blurred.
+        is_image: Whether the values are pixel intensities, which can be brightened, compressed or
+            blurred.
         is_spatial: Whether the last two axes of an input are height and width.
         any_size: Whether an exported model resizes such rows itself.
         blank: The input value that carries no information.
@@ -48,7 +49,7 @@ class View:
         return inputs.flip(-1)
 
     def after_warp(self, planes: "Tensor", turn: "Tensor") -> "Tensor":
-        """Put right the (batch, planes, height, width) values that a warp has resampled.
+        """Correct the (batch, planes, height, width) values after a warp has resampled them.
 
         Args:
             turn: The (batch, 2, 2) rotation and mirroring that was applied to the coordinates.
@@ -67,7 +68,7 @@ class Frame(View):
     is_image = True
     any_size = True
     blank = 0.5
-    interpolation = "bicubic"  # bilinear would train on softer images than are tested
+    interpolation = "bicubic"  # bilinear would blur training images but not test images
     onnx_name = "faces"
 
     def to_input(self, rows: "Tensor") -> "Tensor":

@@ -30,8 +30,8 @@ _FOLDERS = {"train": ("train_set",), "test": ("val_set", "validation_set")}
 _LISTS = {"train": "training", "test": "validation"}
 _IN_NO_ARCHIVE = "2/9db2af5a1da8bd77355e8c6a655da519a899ecc42641bf254107bfc0.jpg"
 
-# An id, the image unless it is missing, and the expression's code followed by the wanted numbers,
-# unless those are.
+# A sample's id, its image, and its expression's code followed by the wanted numbers. The image or
+# the numbers are None if their files are missing.
 Entry = tuple[str, Path | None, Sequence[float] | None]
 
 

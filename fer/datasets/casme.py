@@ -21,13 +21,14 @@ LAYOUT = replace(
 )
 _LABELS = ("tense", "disgust", "repression", "surprise", "happiness", "sadness", "contempt", "fear")
 PROTOCOLS = {"4class": events.kept(*_LABELS[:4]), "all": events.kept(*_LABELS)}
-# Found by MEB (Varanka et al., 2023) from the folders. By clip and wrong onset:
+# Corrections that MEB (Varanka et al., 2023) derived from the frame folders, keyed by the clip and
+# the sheet's wrong onset.
 _RIGHT_FRAMES = {
     ("sub03/EP07_1", 83): {"onset": 100, "apex": 120, "offset": 149},
     ("sub03/EP09_3", 81): {"onset": 101, "apex": 110, "offset": 119},
     ("sub03/EP09_4", 102): {"onset": 57, "apex": 65, "offset": 74},
 }
-# By clip, a frame at which an event that spans it really ends:
+# These clips end at these frames, although the sheet has an event that runs past them.
 _RIGHT_OFFSETS = {"sub06/EP02_5": 40, "sub13/EP08_5": 142}
 
 
@@ -41,7 +42,7 @@ def clips(tree: Tree, request: Request) -> Clips:
     sheet = tree.sheet(
         "CASME coding sheet", "CASME-coded-*.xls", r"casme[1i]?(?:cod(?:ed|ing)(.*))?", problems
     )
-    # No untouched sheet was at hand, so an unknown label is reported and not refused.
+    # The original sheet's spellings are unconfirmed, so an unknown label is reported, not refused.
     coded = list(dict.fromkeys(casme2.coded_events(sheet, labels=None)))
     coded = [replace(e, label="contempt") if e.label == "comtempt" else e for e in coded]  # sic
     if odd := [f"{event.id} ({event.label})" for event in coded if event.label not in _LABELS]:

@@ -28,7 +28,7 @@ _FOLDS = {
 _RECORDING = r"(?:leftvideo)?(sn\d{3})(?:_comp)?"
 _MOST_LABELS_PAST_THE_END = 2
 
-# By the labels' frame number, a file, and the frame in it if that is a video.
+# Maps each labelled frame's number to its file and, if that is a video, to the frame within it.
 Frames = Mapping[int, tuple[Path, int | None]]
 
 

@@ -42,7 +42,7 @@ class Entry:
 
     Attributes:
         written: Its path as written, with forward slashes.
-        place: The same for every way of writing that path.
+        place: A key that is the same however that path is written.
         found: `image`, `video`, `folder`, or empty if nothing is there.
     """
 
@@ -137,7 +137,7 @@ def read_table(request: Request, required: Columns, optional: Columns) -> Table:
 
 
 def _assume_present(entries: list[Entry]) -> None:
-    """Treat absent files as found. A name that several people share then gets theirs in front."""
+    """Treat absent files as found. If subjects share a file name, each id gets the subject."""
     absent = [entry for entry in entries if not entry.found]
     kinds = {entry.found for entry in entries}
     has_stills = "image" in kinds or any(e.path.suffix.lower() in STILL_SUFFIXES for e in absent)

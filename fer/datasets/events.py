@@ -11,7 +11,7 @@ from fer.datasets.labels import label_key
 from fer.datasets.sheets import Columns, Row, read_sheet
 
 Key = tuple[str, ...]
-# From each label that a protocol keeps to its class, in class order.
+# Maps each label that a protocol keeps to its class, in the order of the classes.
 Protocol = Mapping[str, str]
 
 OBJECTIVE: Protocol = {"1": "i", "2": "ii", "3": "iii", "4": "iv", "5": "v"}
@@ -49,7 +49,7 @@ class Event:
 
 
 def key(*names: object) -> Key:
-    """Return the same for a folder and its row in a sheet, whatever their case and padding."""
+    """Return a key that matches a folder to its row in a sheet, ignoring case and padding."""
     return tuple(label_key(str(name)) for name in names if name is not None)
 
 

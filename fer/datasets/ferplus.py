@@ -24,7 +24,8 @@ _COLUMNS = {name: (name,) for name in ("usage", "imagename", *_VOTES)}
 _SHEET = "fer2013new.csv"
 _REPEATED_NAMES = 4  # in the published sheet; all others are in order
 
-# From a row's position and image name to where the image lies, and its bytes unless it is a file.
+# Given a row's position and image name, returns the image's path, and its bytes if it lies inside
+# an archive or a CSV file.
 Source = Callable[[int, str], tuple[Path, bytes | None] | None]
 
 

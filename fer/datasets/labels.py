@@ -38,7 +38,7 @@ def label_key(name: str) -> str:
 
 
 def subject_key(name: str) -> Hashable:
-    """Return the same for `S01`, `s1` and `s_01`. Taking one person for two would be a leak."""
+    """Return one key for `S01`, `s1` and `s_01`, since taking one person for two would leak."""
     key = label_key(name)
     return tuple(_WORD_OR_NUMBER.findall(key)) or key
 

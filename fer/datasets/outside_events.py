@@ -112,7 +112,7 @@ def _naming(row: Row) -> tuple[str, str, str]:
 def _places(
     path: Path, rows: Sequence[Row], samples: Samples, numbered: bool
 ) -> dict[tuple[str, str, str], int]:
-    """Return the position of each video that the rows name. Unusable ones follow the corpus's."""
+    """Return the position of each named video. Unusable videos are numbered after the others."""
     lost = [Sample(p.sample, Path(p.sample)) for p in samples.problems if p.kind == "unusable"]
     names = VideoNames([*samples, *lost], numbered)
     found = {naming: names.named(*naming) for naming in dict.fromkeys(map(_naming, rows))}

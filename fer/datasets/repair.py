@@ -1,4 +1,4 @@
-"""Where a sheet and the frames on disk disagree: a slip of the owners, or a partial download."""
+"""Clips whose frames disagree with the sheet, from an annotation error or a partial download."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from fer.datasets.assembly import incomplete
 from fer.datasets.events import Event
 from fer.datasets.timing import usable_apex
 
-# Real sheets have slips in about one clip in twenty at most.
+# Real sheets are wrong for at most about one clip in twenty. Many more mean a partial download.
 _MOST_SLIPS, _MOST_SLIPS_SHARE = 10, 0.1
 
 
@@ -109,7 +109,7 @@ def _with_usable_apex(match: Match, problems: list[Problem]) -> Match:
 
 
 def _require_key_frames(match: Match, problems: list[Problem]) -> None:
-    """Ask for what optical flow, the default view of a clip, will need."""
+    """Require the frames that the default view, optical flow, will need."""
     span, event = match.span, match.event
     span.require(2)
     span.nearest("onset", span.onset)

@@ -65,7 +65,8 @@ def with_references(
     A neutral photo that was its own reference would give its label away.
 
     Args:
-        place: What a sample must share with its reference, and the name of its take.
+        place: Returns what a sample must share with its reference, such as the person and the
+            camera, and the name of the sample's take.
     """
     neutral: dict[Hashable, dict[str, Sample]] = defaultdict(dict)
     for sample in everything:

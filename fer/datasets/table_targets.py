@@ -113,7 +113,8 @@ def _unit_codes(sheet: Sheet, target: MultiLabel, is_chosen: bool) -> tuple[Targ
             for at, row in enumerate(sheet.rows)
         ]
     column = "action units" if "action units" in sheet.columns else "label"
-    # Class numbers would pass for units, so a `label` column must show that it holds codes.
+    # Class numbers look like unit numbers, so a `label` column is read as FACS codes only if it
+    # clearly holds such codes.
     if column == "label" and not any(
         re.search(r"(?i)au.?\d|\d.*\+", r[column]) for r in sheet.rows
     ):

@@ -84,7 +84,7 @@ class Tree:
                     yield folder / name, match
 
     def is_cropped(self, folder: Path) -> bool:
-        """Tell whether the nearest folder name that says so, up to the root's, says cropped."""
+        """Tell whether frames are cropped, by the nearest folder named as raw or as cropped."""
         name, above = folder.name.lower(), folder.parent
         if not name or re.search("raw|selected|original|uncrop|unalign", name):
             return False

@@ -11,7 +11,7 @@ from fer.datasets.labels import label_key, subject_key
 
 
 def _numbers(text: str) -> Hashable:
-    """Return the same for `s15`, `15` and `sub015`."""
+    """Return the numbers in a name, so that `s15`, `15` and `sub015` match."""
     return tuple(map(int, re.findall(r"\d{1,18}", text))) or label_key(text)
 
 

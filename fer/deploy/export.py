@@ -161,7 +161,8 @@ def check_against(path: Path, module: nn.Module) -> float:
         found = runtime.scores(*arrays)
         # Numbers come in the user's own units, which may be large.
         difference = float(np.abs(found - expected).max() / max(np.abs(expected).max(), 1))
-        # Ratios too, since a confident model's scores are near 0 and 1 whatever went wrong.
+        # Ratios are compared too, because a confident model's scores stay near 0 and 1 even if its
+        # logits are wrong.
         # ONNX Runtime's sigmoid is exact only to about 1e-7.
         least = 1e-9 if runtime.info.target.link == "softmax" else 1e-6
         ratios_agree = not is_share or np.allclose(found, expected, rtol=0.05, atol=least)

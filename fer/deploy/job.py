@@ -65,7 +65,7 @@ class Job:
             )
 
     def run(self, inputs: Inputs, ahead: bool) -> Iterator[Prediction]:
-        """Yield the predictions. Unless `ahead`, no input is taken before the last is answered."""
+        """Yield the predictions. Without `ahead`, each input is answered before the next."""
         sources = list_sources(inputs, self._stills.folders_are_clips, self._failures)
         singly = ((self._handler(source), [source]) for source in sources)
         for handle, group in groupby(sources, self._handler) if ahead else singly:
@@ -126,7 +126,7 @@ class Job:
         """Take the steps of `Live.step`, but decode ahead and score in batches."""
         tracks = self.tracks()
         if self._info.subject_baseline and not (self._reference or self._options.baseline):
-            # Unlike a camera, a file shows all of a track before its first frame is scored.
+            # A file can be read twice, so each face's baseline covers its whole track.
             faces = (face for frame in _tracked(path, self.tracks()) for face in frame.faces)
             tracks.settled = {face.number: face.baseline for face in faces if face.baseline}
         smoother = Smoother(self._info, self._options.smooth)

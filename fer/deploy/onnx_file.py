@@ -1,4 +1,4 @@
-"""The bytes of an ONNX file, read with protobuf alone: the `onnx` package is too large to ship."""
+"""Reading an ONNX file with protobuf alone, as the install for prediction has no `onnx` package."""
 
 from collections.abc import Iterator
 from pathlib import Path

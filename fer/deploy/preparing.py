@@ -60,7 +60,8 @@ class Preparer:
 
     Attributes:
         recipes: For each of the model's recipes that is to be filled, the one to follow now.
-        assumes_maps: The user didn't say that images are flow maps, so photos are looked for.
+        assumes_maps: Images are taken for flow maps only by default, so each is checked for being a
+            photo instead.
         one_person: Only the largest face of an image is wanted.
     """
 
@@ -135,7 +136,7 @@ class Preparer:
                 return Prepared(prediction, [PreparedFace(self.sample(sample))])
             return self._listed_image(sample, replace(prediction, frame=0))
         except NoFace as error:
-            if prediction.last_frame is None:  # an empty window is no surprise
+            if prediction.last_frame is None:  # a long video may have windows without a face
                 log.warning("warning: %s", error)
             return Prepared(prediction)
 

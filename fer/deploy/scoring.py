@@ -48,7 +48,8 @@ class Scoring:
                 by_baseline.setdefault(face.baseline, []).append(face)
         results: dict[PreparedFace, FaceResult] = {}
         for baseline, faces in by_baseline.items():
-            # The model reads a baseline again for each batch, so a large one gets large batches.
+            # The model reads the whole baseline again for each batch, so a large baseline is worth
+            # large batches.
             size = max(BATCH, len(baseline.samples) // 2 if baseline else 0)
             for start in range(0, len(faces), size):
                 part = faces[start : start + size]

@@ -61,7 +61,8 @@ def windows(
             if len(held) > 1:
                 covered = held[-1][0]
                 yield window()
-            # The next window is the first that reaches this frame, however small the stride.
+            # Skip to the first window that reaches this frame, so that a tiny stride repeats no
+            # window.
             start = stride * (math.floor((frame.time - origin - seconds + _ROUNDING) / stride) + 1)
         held.append((frame.number, frame.time))
         drop_before(frame.time - seconds + 2 * _ROUNDING)

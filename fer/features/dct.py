@@ -37,7 +37,7 @@ class DCT(Feature):
         blocks: Blocks along each side; None transforms the image whole, as one step.
         coefficients: The lowest frequencies kept along each side of a block; None keeps all.
         signed: Keep the coefficients as they are, instead of their square-rooted magnitudes,
-            which bear small shifts. By default only flow is signed: its sign is a direction.
+            which tolerate small shifts. By default only flow is signed: its sign is a direction.
         luminance_factor: Multiplies the luminance of every image.
         high_pass: Sharpen first, with the 3 x 3 filter that has 9 in its centre and -1 around it.
         binarise: Make the image black and white, at a threshold from 0 to 1 or at `otsu`.

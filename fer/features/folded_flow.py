@@ -19,7 +19,7 @@ def _planes(height: int, width: int) -> np.ndarray:
 
 
 def _windows(length: int, blocks: int) -> np.ndarray:
-    """Return (blocks, length) overlapping Gaussian weights, which forgive a shifted crop."""
+    """Return (blocks, length) overlapping Gaussian weights, which tolerate a shifted crop."""
     offsets = (np.arange(length) + 0.5) * blocks / length - (np.arange(blocks)[:, None] + 0.5)
     weights = np.exp(-(offsets**2) / (2 * max(0.6, 0.6 * blocks / length) ** 2))
     return weights / weights.sum(1, keepdims=True)

@@ -18,7 +18,7 @@ ROW_LENGTH = 8.0
 
 
 def constant(like: Tensor, make: Maker, *arguments: Hashable) -> Tensor:
-    """Return `make(*arguments)` on the device of `like`, made once. Floats take its type too.
+    """Return `make(*arguments)`, cached, on the device and in the float type of `like`.
 
     Features work at any size, so their matrices can't be buffers.
     """

@@ -41,7 +41,7 @@ class Neighbourhood:
     """Compares each pixel that is at least a radius from every border with its neighbours.
 
     Neighbours between pixels are interpolated in float64, in scikit-image's order of operations.
-    They often tie with the centre, and only that gives the same bit, on every device.
+    They often tie with the centre, and any other arithmetic would break some ties differently.
 
     Args:
         values: (batch, frames or channels, height, width).

@@ -1,4 +1,4 @@
-"""The crop itself, as a floor for other features and an input for users' estimators."""
+"""The crop itself, as a baseline for other features and an input for users' estimators."""
 
 from typing import Annotated
 

@@ -15,7 +15,8 @@ def find_apex(poses: Sequence[Pose]) -> int:
     measured = [patch_motion(*pair) for pair in pairwise([poses[0], *poses])]
     steps, contrast = map(np.array, zip(*measured, strict=True))
     paths = np.cumsum(steps, axis=0)
-    # Contrast makes a patch's motion certain; the root keeps one strong edge from deciding alone.
+    # Motion is measured more reliably in patches with high contrast, so they weigh more. The fourth
+    # root keeps one strong edge from dominating.
     weighted = ((paths - head_share(paths)) * contrast.mean(axis=0) ** 0.25)[:, ~IS_EYE]
     course = smoothed(weighted.reshape(len(poses), -1), len(poses) / 25)
     from_first, from_last = (np.linalg.norm(course - course[end], axis=1) for end in (0, -1))

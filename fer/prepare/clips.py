@@ -24,7 +24,7 @@ from fer.prepare.video import Frame, Video, open_video
 
 _DIFFERENCE_GAIN = 2  # micro-expressions change few grey levels
 _DOUBTFUL_LIKENESS = 0.5
-_SAME_PLACE = 0.6  # an overlap well below that of a detector's jitter
+_SAME_PLACE = 0.6  # two detections of a face that has not moved overlap by far more
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def _face_elsewhere(picture: np.ndarray, followed: Face, recipe: Recipe) -> Face
 def _with_face(
     video: Video, numbers: Sequence[int], recipe: Recipe
 ) -> Iterator[tuple[Frame, np.ndarray, Face]]:
-    """Yield each frame, its pixels and the clip's one face: a detector's jitter is motion too."""
+    """Yield each frame with its pixels and the face, detected once to avoid detector jitter."""
     face = None
     for frame in video.pick(numbers):
         picture = frame.rgb()

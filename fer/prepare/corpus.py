@@ -67,7 +67,7 @@ class PreparedCorpus:
     def hashes(self) -> np.ndarray:
         """Each sample's perceptual hashes, by which resized or recompressed copies are known."""
         hashes = np.zeros((len(self.samples), *HASHES_SHAPE), np.uint64)
-        # A recompressed flow map is no nearer to its original than other maps are.
+        # Perceptual hashes can't tell a recompressed flow map from an unrelated one.
         if self.samples.kind != "flow":
             found = _hashes(self.samples, self._own_arrays, self.sources)
             hashes[self.usable] = found[self.usable]
@@ -108,7 +108,8 @@ def _prepare_batch(samples: Samples, recipe: Recipe, positions: np.ndarray) -> N
             kind = "no-face" if isinstance(error, NoFace) else "unusable"
             problems = [Problem(kind, "; ".join(error.args))]  # type: ignore[arg-type]
         if problems:
-            # The row may be found again for a copy of the file, which has another name.
+            # A copy of this file under another name shares the cached row, so the messages are
+            # stored without the file's name.
             name = sample_name(_viewed(sample, recipe))
             notes[at] = [
                 (p.kind, p.message.startswith(name), p.message.removeprefix(name)) for p in problems

@@ -39,7 +39,7 @@ def image_hash(image: np.ndarray) -> np.ndarray:
 
 
 def gives_hashed_crop(recipe: Recipe) -> bool:
-    """Tell whether a still's row under this recipe spares `sample_hashes` cutting its own."""
+    """Tell whether this recipe's crop of a still is the one that `sample_hashes` needs."""
     return recipe.size >= _SIDE and (recipe.input == "faces" or recipe.detector == "builtin")
 
 

@@ -47,7 +47,7 @@ def patch_motion(first: Pose, second: Pose) -> tuple[np.ndarray, np.ndarray]:
     """
     xx, xy, yy, xt, yt = motion_sums(first.fine, second.fine, _CELLS) @ _windows()
     contrast = np.stack([xx, yy], axis=1)
-    # An edge says nothing about motion along it, and bare skin little about any.
+    # Motion along an edge can't be measured (the aperture problem), nor can motion of smooth skin.
     damping = 0.03 * (xx + yy) + 0.01 * contrast.mean() + 1e-6
     xx, yy = xx + damping, yy + damping
     motion = np.stack([yy * xt - xy * yt, xx * yt - xy * xt], axis=1) / (xx * yy - xy**2)[:, None]

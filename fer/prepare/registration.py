@@ -40,7 +40,7 @@ def skin_mask(cells: int) -> np.ndarray:
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
-    """Keep the scales between pixel noise and lighting."""
+    """Band-pass the image, which removes both pixel noise and uneven lighting."""
     pixels = grey.astype(np.float32)
     width = max(len(grey) // 32 * 2 + 1, 7)
     return cv2.GaussianBlur(pixels, (5, 5), 0.8) - cv2.blur(pixels, (width, width))
@@ -99,7 +99,7 @@ def _similarity_basis() -> tuple[np.ndarray, np.ndarray]:
 def _head_motion(first: np.ndarray, second: np.ndarray, tolerance: float) -> np.ndarray:
     """Fit the similarity that most of the face follows, in shares of the crop.
 
-    Cells that disagree lose their vote, or a raised brow would pass for a nod.
+    Cells that disagree with the fit are down-weighted, so that a raised brow isn't taken for a nod.
     """
     xx, xy, yy, xt, yt = motion_sums(first, second, _CELLS)
     to_x, to_y = _similarity_basis()
@@ -107,7 +107,7 @@ def _head_motion(first: np.ndarray, second: np.ndarray, tolerance: float) -> np.
     mask = skin_mask(_CELLS).ravel()
     counted = mask > 0.5
     strength = xx + yy
-    strength += strength[counted].mean() / 2 + 1e-6  # so that no strong edge outvotes the rest
+    strength += strength[counted].mean() / 2 + 1e-6  # so that no strong edge dominates
     weights = votes = mask / strength
     for _ in range(4):
         normal = (pull_x * weights) @ to_x.T + (pull_y * weights) @ to_y.T
@@ -131,7 +131,8 @@ def register(reference: Pose, frame: np.ndarray, guess: Face, tolerance: float =
     """Return the crop of a grey frame that matches `reference`, starting the search at `guess`.
 
     Args:
-        tolerance: A part of the face that strays less than this, in crop pixels, keeps its vote.
+        tolerance: A cell that departs from the fit by less than this, in crop pixels, keeps most of
+            its weight.
     """
     pose = Pose.cut(frame, guess)
     if reference.likeness(pose) < 0.85:

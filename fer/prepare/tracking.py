@@ -17,8 +17,9 @@ class _Track:
     """A face as last seen.
 
     Attributes:
-        credit: The sum of its margins. Clear frames earn it and doubtful ones spend it, so a face
-            outlasts a passing hand, while a thing that once looked like a face is soon let go.
+        credit: The running sum of its detection margins, which rises in confident frames and falls
+            in doubtful ones. A well-established face thus survives a brief occlusion, while a false
+            detection is soon dropped.
     """
 
     face: Face

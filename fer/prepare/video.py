@@ -181,7 +181,7 @@ def _index(path: Path, version: object) -> Index:
     pts, keyframe, discarded = np.array(packets, dtype=float).reshape(-1, 3).T
     shown = np.cumsum(1 - discarded) - (1 - discarded)
     starts = []
-    # A keyframe will do if no frame is shown on one side of it and stored on the other.
+    # Decoding can start at a keyframe only if no frame is reordered across it.
     if order_is_known:
         in_place = np.maximum.accumulate(pts) <= np.minimum.accumulate(pts[::-1])[::-1]
         starts = [(int(shown[i]), int(i)) for i in np.flatnonzero(in_place * keyframe)]

@@ -20,7 +20,8 @@ class Entry:
 
     Attributes:
         name: The method's name, with its run's if another run of the group has that method too.
-        units: The `dataset` and `subject` of each unit that `answers` refers to.
+        units: The `dataset` and `subject` of each resampling unit of `answers`. A unit is a
+            subject, or a sample where subjects are unknown.
         folds: Equal for two entries if every sample falls into the same fold in both.
         tested: The number of test samples, as a mean over seeds.
         left_out: The number of samples that have a problem and no prediction.

@@ -99,7 +99,8 @@ def _write(plot: Plot, caveats: list[str], stem: Path) -> None:
     renderer, inches = FigureCanvasAgg(canvas).get_renderer(), canvas.dpi_scale_trans
     box = canvas.get_tightbbox(renderer)
     notes = textwrap.fill(printable(" ".join(caveats)), max(int(box.width * 24), 50))
-    # As shares of the canvas, because text that is placed in inches doesn't move with the cut.
+    # Positions are shares of the canvas, because text placed in inches stays put when it is
+    # cropped.
     width, height = plot.size
     left, above, below = box.x0 / width, (box.y1 + 0.08) / height, (box.y0 - 0.06) / height
     texts = [

@@ -45,7 +45,7 @@ EXPRESSIONS: dict[str, tuple[int, ...]] = {
 def perform(
     expression: str, strength: float, rng: np.random.Generator, strays: int = 1
 ) -> dict[int, float]:
-    """Return one performance: its units vary in strength, and some unrelated units stir."""
+    """Return an expression's units at random strengths, with weak unrelated units added."""
     others = rng.choice(list(_PULLS), strays, replace=False).tolist()
     stray = {unit: strength * rng.uniform(0, 0.6) for unit in others}
     return stray | {unit: strength * rng.uniform(0.4, 1.2) for unit in EXPRESSIONS[expression]}

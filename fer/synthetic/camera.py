@@ -54,6 +54,6 @@ class Camera:
     def _expose(self, portrait: np.ndarray, points: np.ndarray) -> np.ndarray:
         x, y = (cv2.resize(axis, self.size) for axis in cv2.split(to_pixels(points).astype("f4")))
         image = cv2.remap(portrait, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        left, top = self.rng.integers(64, size=2)  # a window on stored noise is as good as new
+        left, top = self.rng.integers(64, size=2)  # reusing stored noise is quicker
         noise = self.noise[top : top + self.size[1], left : left + self.size[0]]
         return cv2.convertScaleAbs(image + noise)

@@ -81,7 +81,7 @@ _NOTES = [
 
 
 def tables(groups: Sequence[Group]) -> Iterator[Table]:
-    """Yield a table for each set of frontal RaFD images that met the paper's split and methods."""
+    """Yield a table for each frontal RaFD set that was run with the paper's split and methods."""
     by_samples = defaultdict(list)
     for group in groups:
         info = group.info
@@ -107,7 +107,7 @@ def _test_share(group: Group) -> float | None:
 
 
 def _rows(figure: Figure, share: float, entries: list[Entry], loso: list[Entry]) -> Iterator[Row]:
-    """Yield a row for every method that fits the figure: picking one would be picking on test."""
+    """Yield a row for every matching method, since showing the best would select on test data."""
 
     def accuracy(entry: Entry | None) -> str:
         return with_spread(100 * entry.per_seed["accuracy"], digits=2) if entry else ""

@@ -101,7 +101,7 @@ def _coarse(values: np.ndarray) -> np.ndarray:
 def _errors(cases: Cases) -> np.ndarray:
     is_true = cases.labels[:, None] == np.arange(len(cases.names))
     lead = np.where(is_true, -np.inf, cases.scores).max(1) - cases.scores[is_true]
-    # An outside method's scores needn't be shares, and the arctangent bounds any.
+    # An outside method's scores may be of any size, so the arctangent bounds them.
     doubt = np.nan_to_num(np.arctan(lead))
     return (cases.labels != cases.predicted) + TIE_BREAK * doubt
 

@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 NO_ANSWER_TEXT = "no answer"
-# Scores only order equal errors, so their part stays below one mistake in a thousand seeds.
+# The weight of the scores in a sample's error. It is small enough that they only break ties, even
+# in a mean over a thousand seeds.
 TIE_BREAK = 1e-4
 
 
