@@ -36,5 +36,5 @@ def run(arguments: argparse.Namespace) -> None:
             key: title if title.isupper() else title.lower()
             for key, title in info.target.headings.items()
         }
-        scores = ", ".join(f"{title} {held[key]:.3f}" for key, title in headings.items())
+        scores = ", ".join(f"{title} {held[key]:z.3f}" for key, title in headings.items())
         print(f"{mark}validation on {held['samples']} samples: {scores}")

@@ -21,7 +21,7 @@ def per_output(group: Group) -> Table:
     shown = presentation(group)
 
     def text(metric: str, value: float) -> str:
-        return f"{round(value, 1):,g}" if metric == "support" else f"{value:.3f}"
+        return f"{round(value, 1):,g}" if metric == "support" else f"{value:z.3f}"
 
     blocks = [
         [
@@ -39,7 +39,7 @@ def per_output(group: Group) -> Table:
 def per_subject(group: Group) -> Table:
     metric = presentation(group).subject_metric
     scores = group.by_subject(metric)
-    rows = [cells(name, *(f"{v:.3f}" for v in row)) for name, *row in scores.itertuples()]
+    rows = [cells(name, *(f"{v:z.3f}" for v in row)) for name, *row in scores.itertuples()]
     title = f"{group.target.headings[metric]} on each subject"
     return Table(title, [Column("Subject"), *map(Column, scores)], [rows])
 

@@ -55,7 +55,7 @@ def _scores(group: Group, narrow: bool) -> Table:
         bounds = group.interval(metric, entry) if is_main or not narrow else None
         return Cell(
             with_spread(entry.per_seed[metric]),
-            "[{:.3f}, {:.3f}]".format(*bounds) if bounds else "",
+            "[{:z.3f}, {:z.3f}]".format(*bounds) if bounds else "",
             strong=is_main and entry in group.leaders,
         )
 
@@ -67,7 +67,7 @@ def _scores(group: Group, narrow: bool) -> Table:
         + cells(*(cost[name] for name in known))
         for entry, cost in zip(group.entries, costs, strict=True)
     ]
-    floor = [f"{group.baseline.scores[metric].mean():.3f}" for metric in target.headings]
+    floor = [f"{group.baseline.scores[metric].mean():z.3f}" for metric in target.headings]
     bold = f"Bold: the highest {group.main_heading}, and those not shown to be worse."
     return Table(
         f"{group.title}; {size(group)}",
@@ -144,7 +144,7 @@ def _per_corpus(group: Group) -> Iterator[Table]:
 
     def row(name: str, full: Answers, parts: Mapping[str, Answers], shown: list[str | None]) -> Row:
         chosen = [full if corpus is None else parts[corpus] for corpus in shown]
-        return cells(name, *(f"{part.scores[m].mean():.3f}" for part in chosen for m in metrics))
+        return cells(name, *(f"{part.scores[m].mean():z.3f}" for part in chosen for m in metrics))
 
     step = _NUMBERS_PER_TABLE // len(metrics)
     for start in range(0, len(corpora), step):

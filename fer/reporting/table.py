@@ -82,7 +82,7 @@ def cells(*texts: object) -> Row:
 def with_spread(per_seed: np.ndarray, digits: int = 3) -> str:
     """Return the mean over seeds, and the standard deviation if there are several."""
     spread = f" ± {per_seed.std(ddof=1):.{digits}f}" if len(per_seed) > 1 else ""
-    return f"{per_seed.mean():.{digits}f}{spread}"
+    return f"{per_seed.mean():z.{digits}f}{spread}"
 
 
 def counted(number: int, singular: str, plural: str = "") -> str:

@@ -1,11 +1,13 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, root_mean_squared_error
 
 from fer.core.targets import Continuous, MultiLabel
+from fer.evaluation.metrics import summarise
 from fer.reporting.groups import group_runs
 from fer.reporting.page import write_report
 from fer.reporting.terminal import table
@@ -56,6 +58,15 @@ def test_each_column_has_its_own_rmse_beside_that_of_the_mean(make_run):
     true, said = run.predictions["label_arousal"], run.predictions["predicted_arousal"]
     assert row(text, "svr")[-1] == f"{root_mean_squared_error(true, said):.3f}"
     assert row(text, "Always the mean")[-2:] == ["0.000", f"{true.std(ddof=0):.3f}"]
+
+
+def test_rounding_error_gives_no_negative_zero(make_run):
+    run = make_run({"svr": 0.5}, seeds=1, target=NUMBERS)
+    for shift in np.linspace(0.1, 0.9, 9):  # the mean's CCC is 0, give or take 1e-16
+        labels = run.predictions.filter(like="label_") + shift
+        rows = run.predictions.assign(**labels)
+        shifted = replace(run, predictions=rows, metrics=summarise(rows, NUMBERS))
+        assert "-0.000" not in table([shifted])
 
 
 def test_targets_are_never_ranked_together(make_run):

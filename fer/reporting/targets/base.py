@@ -63,7 +63,7 @@ def output_table(group: Group, title: str, columns: list[Column], notes: list[st
 
     def row(name: str, answers: Answers) -> Row:
         values = np.stack([output_scores(answers, m) for m in group.target.headings], 1).ravel()
-        return cells(name, *("" if np.isnan(value) else f"{value:.3f}" for value in values))
+        return cells(name, *("" if np.isnan(value) else f"{value:z.3f}" for value in values))
 
     *rows, floor = (row(*named) for named in with_baseline(group))
     title = f"{group.title}; {title}"
