@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from fer.classical.base import Classifier, projected
-from fer.classical.chain import SequenceClassifier
 from fer.classical.knn import KNN
 from fer.classical.layers import Affine, Layer, logit, run_layers, sigmoid
 from fer.classical.maps import Map
@@ -82,11 +81,6 @@ class Learner(ABC):
     def random(self) -> bool:
         """Whether the seed matters."""
         return hasattr(self.classifier, "random_state")
-
-    @property
-    def reads_steps(self) -> bool:
-        """Whether the order of a row's steps matters."""
-        return isinstance(self.classifier, SequenceClassifier)
 
     @property
     def holds_training_data(self) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError, computed_field, model_validator
+from pydantic import Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -14,15 +14,15 @@ from fer.core.errors import UserError, unknown
 from fer.core.files import bundled, replacing
 from fer.core.method import State
 from fer.core.recipe import Recipe
+from fer.core.records import Record
 from fer.core.samples import Input, Kind
-from fer.core.targets import AnyTarget, with_class_target
 
 MODEL_FORMAT = 2
 DEFAULT_MODEL = "ferplus"
 _SEEN = "training_digests"
 
 
-class ModelInfo(BaseModel):
+class ModelInfo(Record):
     """A model's description. In a file's metadata, each field is one entry of JSON.
 
     Attributes:
@@ -38,7 +38,6 @@ class ModelInfo(BaseModel):
     format: int = MODEL_FORMAT
     name: str
     architecture: dict[str, Any]
-    target: AnyTarget
     kind: Kind
     input: Input
     preparation: list[Recipe]
@@ -47,17 +46,6 @@ class ModelInfo(BaseModel):
     training_subjects: list[str] = []
     licence: str = ""
     training: dict[str, Any] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, record: Any) -> Any:
-        return with_class_target(record)
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def classes(self) -> list[str]:
-        """The names of the target's outputs, in the order of the scores."""
-        return list(self.target.names)
 
     def to_metadata(self) -> dict[str, str]:
         return {key: json.dumps(value) for key, value in self.model_dump(mode="json").items()}

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError, computed_field, model_validator
+from pydantic import BaseModel, ValidationError
 
 from fer.core import spotting_format_1
 from fer.core.errors import UserError
 from fer.core.files import write_text
 from fer.core.recipe import Recipe
+from fer.core.records import Record
 from fer.core.samples import Problem
 from fer.core.settings import flattened
 from fer.core.spreadsheets import read_csv, write_csv
-from fer.core.targets import AnyTarget, Intervals, with_class_target
+from fer.core.targets import Intervals
 
 RUN_FORMAT = 2
 TEXT_COLUMNS = ("method", "fold", "sample", "dataset", "subject", "label", "predicted")
@@ -68,7 +69,7 @@ class MethodInfo(BaseModel):
         return flattened(self.settings)
 
 
-class RunInfo(BaseModel):
+class RunInfo(Record):
     """The audit of a run: `run.json`.
 
     Attributes:
@@ -88,7 +89,6 @@ class RunInfo(BaseModel):
     input: str
     shares_subjects: bool
     synthetic: bool
-    target: AnyTarget
     samples: int
     subjects: int
     samples_key: str
@@ -101,17 +101,6 @@ class RunInfo(BaseModel):
     problems: list[Problem]
     caveats: list[str] = []
     against: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, record: Any) -> Any:
-        return with_class_target(record)
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def classes(self) -> list[str]:
-        """The names of the target's outputs."""
-        return list(self.target.names)
 
 
 @dataclass(frozen=True)

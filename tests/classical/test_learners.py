@@ -20,6 +20,7 @@ from sklearn.svm import SVC, SVR, LinearSVR
 from fer.classical import svm
 from fer.classical.base import Classifier
 from fer.classical.catalog import CLASSIFIERS
+from fer.classical.chain import SequenceClassifier
 from fer.classical.hmm import HMM
 from fer.classical.id3 import ID3
 from fer.classical.knn import KNN
@@ -91,7 +92,7 @@ def test_learns_and_scores_alike_from_storage_and_in_torch(classifier, target):
     assert restored.chosen == fitted.chosen
     np.testing.assert_allclose(restored.score_points(Points.of(rows[TEST])), scores, atol=1e-4)
 
-    if fitted.reads_steps or isinstance(classifier, ID3):
+    if isinstance(classifier, SequenceClassifier | ID3):
         with pytest.raises(UserError, match="no ONNX form"):
             ScoringHead(fitted)
     else:

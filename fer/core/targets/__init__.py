@@ -1,6 +1,6 @@
 """What a model predicts: a class, several action units at once, numbers, or events in a video."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -19,7 +19,6 @@ __all__ = [
     "Intervals",
     "MultiLabel",
     "Target",
-    "with_class_target",
 ]
 
 # The type of a field that is stored in a file.
@@ -29,10 +28,3 @@ else:
     AnyTarget = Annotated[
         Classes | MultiLabel | Continuous | Intervals, Field(discriminator="kind")
     ]
-
-
-def with_class_target(record: Any) -> Any:
-    """Give a stored record its `target`. Format 1 had none, and listed only its `classes`."""
-    if isinstance(record, dict) and "target" not in record and "classes" in record:
-        return {**record, "target": Classes(names=record["classes"])}
-    return record
