@@ -13,46 +13,61 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from fer.prepare.faces import Face, crop, distinct, resize
+from fer.prepare.faces import Face, distinct, resize
 
 PROPOSER_SIDE, REFINER_SIDE = 16, 40
 MIRRORED = [1, 0, 2, 4, 3]  # the landmarks' order in a mirror
+THRESHOLD = 0.5
 _STRIDE = 4  # the proposer's, and also the margin that lets a face reach past the image's edge
 _SMALLEST_SHARE = 1 / 40  # of the image's longer side
-_MOST_PROPOSALS = 200  # at one scale
 _SMALLEST_SIDE = 20
-THRESHOLD = 0.5
-# The log-odds that a face needs to be proposed, and then at each look of the refiner.
-_PROPOSED = -0.5
-_FOUND = (-1.5, 0.0, 1.0)
-_EVEN_ODDS = 3.0  # the refiner's output for a confidence of a half
-# A hand lowers a followed face's log-odds slowly, and a cut to another scene at once.
+# At each scale the refiner gets the likely proposals, made up to a few with doubtful ones. So
+# clutter costs little time, and a crowd is still found whole. Both bounds are log-odds.
+_DOUBTFUL, _LIKELY = -1.0, 1.5
+_FEW_PROPOSALS, _MOST_PROPOSALS = 24, 400
+_PROMISING = (-2.0, -1.0)  # the log-odds that earn a second and a third look of the refiner
+_EVEN_ODDS = 2.0  # the refiner's output for a confidence of a half
+_TIGHT_CROP_ODDS = 2.0
+_CLEAR = 0.98  # above this confidence, no better fit is sought
+# Confidence falls slowly under occlusion but at once on a scene cut, so a sudden drop ends a track.
 _LEAST_FOLLOWED, _MOST_FALL = -5.0, 4.0
 
 
 class Pyramid:
-    """A grey image, and its copies at half the size again and again."""
+    """An RGB image, and its copies at half the size again and again."""
 
     def __init__(self, image: np.ndarray) -> None:
-        self.levels = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)]
-        while min((last := self.levels[-1]).shape) >= PROPOSER_SIDE:
-            height, width = (length // 2 for length in last.shape)
+        self.levels = [image]
+        while min((last := self.levels[-1]).shape[:2]) >= PROPOSER_SIDE:
+            height, width = (length // 2 for length in last.shape[:2])
             self.levels.append(resize(last[: 2 * height, : 2 * width], width, height))
 
     def shows(self, face: Face) -> bool:
         """Tell whether the face has its centre in the image, and a size that can be judged."""
-        (x, y), (height, width) = face.centre, self.levels[0].shape
+        (x, y), (height, width, _) = face.centre, self.levels[0].shape
         return 0 < x < width and 0 < y < height and _SMALLEST_SIDE < face.side < 2 * width
 
+    def prior(self, face: Face) -> float:
+        """Return the log-odds that a face gains by filling the image.
+
+        A scene has thousands of windows that could deceive, and a tight crop only a few.
+        """
+        share = face.side / max(self.levels[0].shape[:2])
+        return _TIGHT_CROP_ODDS * min(max((share - 0.6) / 0.2, 0), 1)
+
     def crop(self, face: Face, size: int) -> np.ndarray:
-        level = min(int(math.log2(max(face.side / size, 1))), len(self.levels) - 1)
-        return crop(self.levels[level], face.scaled(0.5**level), size)
+        """Cut out a face from the level where it has 0.8 to 1.6 times this size."""
+        level = min(int(math.log2(max(1.25 * face.side / size, 1))), len(self.levels) - 1)
+        matrix = face.scaled(0.5**level).matrix(size)
+        return cv2.warpAffine(
+            self.levels[level], matrix, (size, size), borderMode=cv2.BORDER_REPLICATE
+        )
 
 
 class BuiltinDetector:
     def __init__(self, proposer: Path, refiner: Path, threshold: float = THRESHOLD) -> None:
         self._least = _EVEN_ODDS + math.log(threshold / (1 - threshold))
-        self._needed = [min(odds, self._least) for odds in _FOUND] + [self._least]
+        self._needed = [min(odds, self._least) for odds in _PROMISING] + [self._least]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # callers run an image per thread
         self._proposer, self._refiner = (
@@ -70,80 +85,84 @@ class BuiltinDetector:
             return list(self._search(pyramid, 2 * _SMALLEST_SHARE))
         for face in faces:
             least = np.clip(face.margin + self._least - _MOST_FALL, _LEAST_FOLLOWED, 0)
-            followed += self._refine(pyramid, [face], (_LEAST_FOLLOWED, least))
+            followed += self.refine(pyramid, [face], (_LEAST_FOLLOWED, least))
         return distinct(followed)
 
     def describe(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
         """Give another detector's boxes landmarks and a confidence, and leave them in place."""
         pyramid, described = Pyramid(image), []
         for face in faces:
-            odds, points = self._look(np.float32(pyramid.crop(face, REFINER_SIDE)[None]))
-            confidence = self._scored(face, float(odds[0])).confidence
-            described.append(
-                replace(face, landmarks=face.to_image(points[0]), confidence=confidence)
-            )
+            odds, points = self._look(pyramid.crop(face, REFINER_SIDE)[None])
+            seen = self._placed(face, float(odds[0]), points[0])
+            described.append(replace(face, landmarks=seen.landmarks, confidence=seen.confidence))
         return described
 
-    def _search(self, pyramid: Pyramid, share: float) -> Iterator[Face]:
-        short, long = sorted(pyramid.levels[0].shape)
-        # Each step makes faces the square root of 2 larger.
-        largest = math.floor(2 * math.log2(1.4 * short / PROPOSER_SIDE))
-        smallest = max(1, math.floor(2 * math.log2(long * share / PROPOSER_SIDE) + 0.5))
-        found: list[Face] = []
-        for step in range(largest, smallest - 1, -1):
-            proposals = [
-                face
-                for face in self._propose(pyramid, step)
-                if all(face.overlap(other) < 0.7 for other in found)
-            ]
-            faces = self._refine(pyramid, proposals, self._needed)
-            faces.sort(key=lambda face: -face.side)
-            known, found = len(found), distinct(found + faces)
-            yield from found[known:]
-
-    def _propose(self, pyramid: Pyramid, step: int) -> list[Face]:
-        grey = pyramid.levels[step // 2]
+    def propose(self, pyramid: Pyramid, step: int) -> list[Face]:
+        """Return upright squares that may be faces of about `16 * 2 ** (step / 2)` pixels."""
+        pixels = pyramid.levels[step // 2]
         if step % 2:
-            grey = cv2.resize(grey, None, fx=0.5**0.5, fy=0.5**0.5)
+            pixels = cv2.resize(pixels, None, fx=0.5**0.5, fy=0.5**0.5)
         far = 2 * _STRIDE - 1  # what doesn't fill a stride is cut off
-        grey = cv2.copyMakeBorder(grey, _STRIDE, far, _STRIDE, far, cv2.BORDER_REPLICATE)
-        stretched = (grey - grey.min()) * np.float32(1 / max(np.ptp(grey), 16))
-        odds, right, down, larger = self._proposer.run(None, {"grey": stretched[None, None]})[0][0]
-        peaks = (odds > _PROPOSED) & (odds == cv2.dilate(odds, np.ones((3, 3), np.uint8)))
+        pixels = cv2.copyMakeBorder(pixels, _STRIDE, far, _STRIDE, far, cv2.BORDER_REPLICATE)
+        odds, right, down, larger = self._proposer.run(None, {"pixels": pixels[None]})[0][0]
+        peaks = (odds > _DOUBTFUL) & (odds == cv2.dilate(odds, np.ones((3, 3), np.uint8)))
         rows, columns = np.nonzero(peaks)
-        best = np.argsort(-odds[peaks], kind="stable")[:_MOST_PROPOSALS]
-        side, spacing = PROPOSER_SIDE * 2 ** (step / 2), _STRIDE / PROPOSER_SIDE
-        return [
-            Face.around(
-                side * ((column - 1) * spacing + 0.5 + float(right[row, column])),
-                side * ((row - 1) * spacing + 0.5 + float(down[row, column])),
-                side * math.exp(larger[row, column]),
-            )
-            for row, column in zip(rows[best].tolist(), columns[best].tolist(), strict=True)
-        ]
+        count = max(_FEW_PROPOSALS, np.count_nonzero(odds[peaks] > _LIKELY))
+        best = np.argsort(-odds[peaks], kind="stable")[: min(count, _MOST_PROPOSALS)]
+        side, offset = PROPOSER_SIDE * 2 ** (step / 2), 0.5 - _STRIDE / PROPOSER_SIDE
+        x = columns * _STRIDE / PROPOSER_SIDE + offset + right[peaks]
+        y = rows * _STRIDE / PROPOSER_SIDE + offset + down[peaks]
+        squares = side * np.column_stack([x, y, np.exp(larger[peaks])])
+        return [Face.around(*square) for square in squares[best].tolist()]
 
-    def _refine(self, pyramid: Pyramid, faces: list[Face], needed: Sequence[float]) -> list[Face]:
+    def refine(self, pyramid: Pyramid, faces: list[Face], needed: Sequence[float]) -> list[Face]:
+        """Align the faces once for each of these log-odds, and keep those that reach them."""
         for look, least in enumerate(needed, 1):
             if not faces:
                 break
-            crops = np.array([pyramid.crop(face, REFINER_SIDE) for face in faces], np.float32)
+            crops = np.array([pyramid.crop(face, REFINER_SIDE) for face in faces])
             odds, points = self._look(crops)
             if look == len(needed):  # a mirror's second opinion halves the noise
-                mirror_odds, mirror_points = self._look(crops[..., ::-1].copy())
+                mirror_odds, mirror_points = self._look(crops[:, :, ::-1].copy())
                 odds = (odds + mirror_odds) / 2
                 points = (points + mirror_points[:, MIRRORED] * [-1, 1]) / 2
+            odds = odds + [pyramid.prior(face) for face in faces]
             placed = (
-                self._scored(Face.from_landmarks(faces[i].to_image(points[i])), float(odds[i]))
+                self._placed(faces[i], float(odds[i]), points[i])
                 for i in np.argsort(-odds, kind="stable")
                 if odds[i] > least
             )
             faces = distinct(face for face in placed if pyramid.shows(face))
         return faces
 
-    def _scored(self, face: Face, odds: float) -> Face:
-        confidence = (1 + math.tanh((odds - _EVEN_ODDS) / 2)) / 2
-        return replace(face, confidence=confidence, margin=odds - self._least)
+    def _search(self, pyramid: Pyramid, share: float) -> Iterator[Face]:
+        short, long = sorted(pyramid.levels[0].shape[:2])
+        # Each step makes faces the square root of 2 larger.
+        largest = math.floor(2 * math.log2(1.4 * short / PROPOSER_SIDE))
+        smallest = max(1, math.floor(2 * math.log2(long * share / PROPOSER_SIDE) + 0.5))
+        # A face waits for the next scale, where a better fit may take its place.
+        found: list[Face] = []
+        waiting: list[Face] = []
+        for step in range(largest, smallest - 1, -1):
+            taken = found + [face for face in waiting if face.confidence > _CLEAR]
+            proposals = [
+                face
+                for face in self.propose(pyramid, step)
+                if all(face.overlap(other) < 0.7 for other in taken)
+            ]
+            rivals = waiting + self.refine(pyramid, proposals, self._needed)
+            winners = distinct(found + sorted(rivals, key=lambda face: -face.margin))[len(found) :]
+            winners.sort(key=lambda face: -face.side)
+            settled = [face for face in winners if face in waiting]
+            found, waiting = found + settled, [face for face in winners if face not in waiting]
+            yield from settled
+        yield from waiting
 
     def _look(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (output,) = self._refiner.run(None, {"grey": crops[:, None] / 255})
+        (output,) = self._refiner.run(None, {"pixels": crops})
         return output[:, 0], output[:, 1:].reshape(-1, 5, 2)
+
+    def _placed(self, window: Face, odds: float, points: np.ndarray) -> Face:
+        confidence = (1 + math.tanh((odds - _EVEN_ODDS) / 2)) / 2
+        face = Face.from_landmarks(window.to_image(points), confidence)
+        return replace(face, margin=odds - self._least)

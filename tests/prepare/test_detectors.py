@@ -1,8 +1,10 @@
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 from skimage import data
 from sklearn.datasets import load_sample_images
@@ -112,6 +114,40 @@ def test_builtin_finds_nothing_in_pictures_that_it_never_saw():
 def test_builtin_finds_everyone_in_a_crowd():
     crowd = np.tile(crop(ASTRONAUT, Face.around(*HER_FACE.centre, 170), 64), (6, 10, 1))
     assert len(load_detector("builtin").detect(crowd)) == 60
+
+
+@pytest.mark.parametrize("change", ["grey", "dark", "washed out"])
+def test_builtin_frames_a_face_alike_in_any_light(change):
+    image = {
+        "grey": ASTRONAUT[..., [1, 1, 1]].copy(),
+        "dark": (0.15 * ASTRONAUT).astype(np.uint8),
+        "washed out": 150 + ASTRONAUT // 3,
+    }[change]
+    face, plain = (main_face(each, load_detector("builtin")) for each in (image, ASTRONAUT))
+    assert face.box == pytest.approx(plain.box, abs=0.06 * plain.side)
+
+
+def test_builtin_frames_a_face_alike_at_every_size():
+    """Each size meets the search's scales at another offset."""
+    sides = [
+        main_face(resize(ASTRONAUT, size), load_detector("builtin")).side / size
+        for size in range(300, 440, 10)
+    ]
+    assert max(sides) / min(sides) < 1.06
+
+
+def test_builtin_takes_no_torso_for_a_face(real_data):
+    image = read_image(real_data / "faults" / "torso.jpg")
+    (face,) = load_detector("builtin").detect(image)
+    yunet = load_detector(str(next((real_data / "weights").glob("yunet*.onnx"))))
+    assert matches(face, main_face(image, yunet))
+
+
+def test_builtin_finds_portraits_of_every_pose(real_data):
+    with zipfile.ZipFile(real_data / "faces" / "fairface.zip") as archive:
+        names = pd.read_csv(archive.open("labels.csv"))["file"][1::14][:300]  # not trained on
+        images = [read_image(archive.read(name)) for name in names]
+    assert np.mean([bool(load_detector("builtin").detect(image)) for image in images]) >= 0.975
 
 
 def test_a_wrong_detector_is_explained(tmp_path):
