@@ -72,6 +72,7 @@ nav:
       - API reference: docs/api.md
   - Measurements:
       - Results: docs/results.md
+      - Leaderboard: docs/leaderboard.md
       - Benchmarks: docs/benchmarks.md
   - Project:
       - Contributing: CONTRIBUTING.md
