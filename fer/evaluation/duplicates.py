@@ -11,7 +11,7 @@ from fer.prepare.hashes import FACE, PICTURE
 # and real faces of different people lie beyond `POSSIBLE_COPY`, which serves where a miss would do
 # harm and a false match little.
 COPY, POSSIBLE_COPY = 24, 35
-_JITTER = 56  # how far a detector's unsteadiness moves the hash of the face in a copy
+_JITTER = 52  # how far a detector's unsteadiness moves the hash of the face in a copy
 
 
 def near_copies(

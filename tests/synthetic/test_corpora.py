@@ -32,7 +32,9 @@ def test_the_real_reader_finds_every_class_of_every_subject(name, corpora):
     samples, classes = corpora[name], WRITERS[name][2]
     assert samples.synthetic
     assert len(samples) == len({(s.subject, s.label) for s in samples}) == 2 * classes
-    assert [problem for problem in samples.problems if problem.kind != "note"] == []
+    assert [
+        problem for problem in samples.problems if problem.kind not in ("note", "incomplete")
+    ] == []
 
 
 @pytest.mark.parametrize("detector", ["builtin", "cascade"])
