@@ -108,7 +108,9 @@ def open_container(path: Path) -> "Iterator[tuple[av.container.InputContainer, a
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise UnusableSample(f"{path} holds no video that FFmpeg can decode")
         aspect = stream.sample_aspect_ratio or 1
-        refuse_huge_frames(path, round(stream.width * max(aspect, 1)), stream.height)
+        refuse_huge_frames(
+            path, round(stream.codec_context.width * max(aspect, 1)), stream.codec_context.height
+        )
         yield container, stream
 
 

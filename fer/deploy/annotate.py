@@ -120,7 +120,7 @@ def _write_video(
             # H.264 needs even sides.
             image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
             if not index:
-                stream.height, stream.width = image.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
             frame = av.VideoFrame.from_ndarray(image, "rgb24")
             frame.pts, frame.time_base = round((prediction.time or 0) / _TICK), _TICK
             container.mux(stream.encode(frame))

@@ -1,7 +1,6 @@
 """What a user calls a method, to its settings. Nothing here imports torch or a user's code."""
 
 import itertools
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from fer.core.errors import UserError, unknown
 from fer.core.files import bundled
-from fer.core.imports import is_path
+from fer.core.imports import add_code_folder, is_path
 from fer.core.modelfile import shipped_models
 from fer.core.samples import Kind
 from fer.core.settings import FILE_KEYS, Document, read_document
@@ -161,8 +160,7 @@ def _named(name: str, kind: Kind, folder: Path, depth: int) -> tuple[str, Docume
     known = presets()
     if name.lower().endswith(_YAML):
         path = (folder / Path(name).expanduser()).absolute()
-        if str(path.parent) not in sys.path:  # a class path may name a module beside the file
-            sys.path.append(str(path.parent))
+        add_code_folder(path.parent)  # a class path may name a module beside the file
     elif (preset := RECOMMENDED[kind] if name == "recommended" else name.lower()) in known:
         path = known[preset]
     elif "+" in name:
@@ -241,6 +239,6 @@ def located_method(method: Any, folder: Path) -> Any:
         located["extends"] = located_method(located["extends"], folder)
     if isinstance(located.get("members"), list):
         located["members"] = [located_method(member, folder) for member in located["members"]]
-    if {"network", "classifier", "spotter"} & located.keys() and str(folder) not in sys.path:
-        sys.path.append(str(folder))
+    if {"network", "classifier", "spotter"} & located.keys():
+        add_code_folder(folder)
     return located

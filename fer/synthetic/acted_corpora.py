@@ -53,7 +53,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: int, quality: int
         stream = container.add_stream("libx264", fps, {"crf": str(quality), "preset": "veryfast"})
         for number, frame in enumerate(frames):
             if not number:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from fer.core.config import CorpusConfig
 from fer.core.errors import UserError, unknown
 from fer.core.files import bundled
+from fer.core.imports import add_code_folder, code_folders_of
 from fer.core.samples import Input, Kind, Samples
 from fer.core.settings import Document, Settings, read_document
 from fer.datasets.catalog import SPOTTING, choose_protocol, read, read_long_videos
@@ -83,8 +84,10 @@ class Experiment(Settings):
             if target.rpartition(".")[2] not in given.get("set", {})
         }
         merged = values | given | {"set": inherited | given.get("set", {})}
+        for folder in merged.pop("code", ()):
+            add_code_folder(folder)
         for key in merged.keys() - cls.model_fields.keys():
-            raise unknown("setting", key, [*cls.model_fields, "from"])
+            raise unknown("setting", key, [*cls.model_fields, "from", "code"])
         if "dataset" not in merged or "roots" not in merged:
             raise UserError(
                 "name a dataset and where it lies, as in: fer evaluate casme2 data/CASME2",
@@ -161,6 +164,8 @@ class Experiment(Settings):
                 documents = documents_of([method], kind, Path.cwd())
                 methods += [{"name": name, **document} for name, document in documents.items()]
         values |= {key: v for key, v in {"methods": methods, "set": self.set}.items() if v}
+        if code := code_folders_of(str(plain([methods, self.set, values.get("logger")]))):
+            values["code"] = code
         return yaml.safe_dump(plain(values), sort_keys=False, allow_unicode=True)
 
 
@@ -201,7 +206,7 @@ def _normalised(given: Mapping[str, Any], folder: Path) -> Document:
             values[key] = str(values[key]).strip().lower()
     if isinstance(values.get("target"), list | tuple):
         values["target"] = ",".join(map(str, values["target"]))
-    for key in ("roots", "predictions"):
+    for key in ("roots", "predictions", "code"):
         if paths := _as_list(values.pop(key, None) or []):
             values[key] = [folder / Path(str(path)).expanduser() for path in paths]
     if methods := _listed_methods(values.pop("methods", None), folder):

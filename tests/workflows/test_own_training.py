@@ -1,5 +1,7 @@
 """A researcher's own inputs, loss and training, in `evaluate` and `train` alike."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -292,3 +294,15 @@ def test_lazy_layers_dict_outputs_and_keyword_builders(face_table, network):
     run = evaluate(face_table, {"network": network, **SMALL, "stack": 2}, split="kfold:2")
     assert run.metrics["m"]["uf1"] > 0.9
     assert (run.info.methods["m"].parameters, run.info.methods["m"].multiply_adds) == (2307, 2304)
+
+
+def test_a_runs_config_finds_the_code_that_lay_beside_its_method(face_table):
+    Path("lab").mkdir()
+    Path("lab/lab_classifiers.py").write_text("from sklearn.naive_bayes import GaussianNB as Mine")
+    Path("lab/mine.yaml").write_text("classifier: lab_classifiers.Mine")
+    run = evaluate(face_table, "lab/mine.yaml")
+    command = [sys.executable, "-m", "fer", "evaluate", "--config", run.folder / "config.yaml"]
+    assert (
+        "already finished"
+        in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    )
