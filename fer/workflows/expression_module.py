@@ -76,7 +76,8 @@ class ExpressionModule(LightningModule):
             None if label_weights is None else torch.tensor(label_weights, dtype=torch.float32)
         )
         self.register_buffer("label_weights", weights, persistent=False)
-        self.seen = nn.ModuleDict({f"{stage}_rows": CatMetric() for stage in _STAGES})
+        # Looking for NaN would make each step wait for a GPU.
+        self.seen = nn.ModuleDict({f"{stage}_rows": CatMetric("disable") for stage in _STAGES})
         self._shapes: dict[str, tuple[int, ...]] = {}
 
     @classmethod
@@ -191,7 +192,8 @@ class ExpressionModule(LightningModule):
         self._shapes = {name: tuple(values.shape[1:]) for name, values in plain.inputs.items()}
         random = np.random.default_rng(int(torch.randint(2**31, ())))
         noise = draw_noise(random, (len(plain),), self.settings.objective.mixup)
-        return self._step("train", step.augment(plain, torch.from_numpy(noise).to(self.device)))
+        moved = torch.from_numpy(noise).to(self.device, non_blocking=self.on_gpu)
+        return self._step("train", step.augment(plain, moved))
 
     def validation_step(self, batch: Sequence[Any], _: int) -> None:
         self._step("val", self._batch(*batch))

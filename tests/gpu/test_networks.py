@@ -12,7 +12,7 @@ from fer.models.networks import NETWORKS
 
 # Five steps: three eager ones, the capture with its first replay, and one more replay.
 FIVE_STEPS = {"size": 32, "epochs": 5, "batch_size": 2}
-NARROWED = {"htnet": {"width": 8}, "mmnet": {"size": 32}}
+NARROWED = {"htnet": {"width": 8, "depth": 1}, "mmnet": {"resolution": 32, "width": 16}}
 
 
 def timm_network(backbone, **keys):
