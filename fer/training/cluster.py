@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 import torch
+from torch import distributed, nn
 
 from fer.core.errors import UserError
 from fer.core.method import Cluster
@@ -13,6 +14,15 @@ from fer.core.method import Cluster
 def quieten_lightning() -> None:
     for name in ("lightning.pytorch", "lightning.fabric", "pytorch_lightning"):
         logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def share_statistics(network: nn.Module, cluster: Cluster) -> None:
+    """Give all processes the first one's batch-norm statistics, so that they score alike.
+
+    Otherwise one might stop early, or choose other settings, and leave the rest waiting for it.
+    """
+    for statistics in network.buffers() if cluster.size > 1 else ():
+        distributed.broadcast(statistics, 0)
 
 
 def environment_plugins(cluster: Cluster) -> list[Any]:

@@ -14,7 +14,7 @@ from fer.core.errors import UserError
 from fer.core.method import Cluster
 from fer.models.calling import lightning_base, overrides
 from fer.training.checkpoints import write_checkpoint
-from fer.training.cluster import environment_plugins, quieten_lightning
+from fer.training.cluster import environment_plugins, quieten_lightning, share_statistics
 from fer.training.feed import labelled, on_device
 from fer.training.groups import feed_for
 from fer.training.journal import Journal
@@ -64,7 +64,9 @@ class _HeldOutPairs:
             labels = labels[count:]
 
 
-def _recorder(package: ModuleType, trainee: Trainee, journal: Journal | None) -> Any:
+def _recorder(
+    package: ModuleType, trainee: Trainee, cluster: Cluster, journal: Journal | None
+) -> Any:
     """Return the callback that measures each epoch, from the module's own Lightning package."""
     losses: list[Tensor] = []
 
@@ -80,6 +82,7 @@ def _recorder(package: ModuleType, trainee: Trainee, journal: Journal | None) ->
             if losses:
                 measured["train_loss"] = float(torch.stack(losses).mean())
                 losses.clear()
+            share_statistics(module, cluster)
             trainee.end_epoch(measured)
             trainer.should_stop |= trainee.stopped
             if journal:
@@ -110,7 +113,8 @@ def train_own_module(trainee: Trainee, cluster: Cluster, journal: Journal | None
     assert base is not None
     package = import_module(base.__module__.removesuffix(".core.module"))
     quieten_lightning()
-    callbacks, plugins = [_recorder(package, trainee, journal)], environment_plugins(cluster)
+    callbacks = [_recorder(package, trainee, cluster, journal)]
+    plugins = environment_plugins(cluster)
     if package.__name__ == "pytorch_lightning":  # it takes only its own copies of the classes
         plugins = [package.plugins.environments.LightningEnvironment() for _ in plugins]
     if journal:

@@ -13,6 +13,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from fer.models.spec import spec_of
 from fer.training.capture import Replayed
+from fer.training.cluster import share_statistics
 from fer.training.feed import Feed
 from fer.training.optimisers import can_be_captured, make_optimizer, make_scheduler
 from fer.training.stack import Stack
@@ -103,8 +104,7 @@ class FoldTrainer:
         self._total.zero_()
         if self.feed.cluster.size > 1:  # so that every process takes the same decisions
             distributed.all_reduce(losses)
-            for statistics in self.stack.first.buffers():
-                distributed.broadcast(statistics, 0)
+        share_statistics(self.stack.first, self.feed.cluster)
         return losses
 
     def state_dict(self) -> dict[str, Any]:

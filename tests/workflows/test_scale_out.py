@@ -21,6 +21,7 @@ from fer.core.modelfile import ModelFile
 from fer.evaluation import worker
 from fer.evaluation.pool import WorkerPool
 from fer.methods.network import NetworkMethod
+from fer.training import journal
 
 EXPERIMENT = {
     "input": "faces",
@@ -172,8 +173,10 @@ class Own(LightningModule):
     def __init__(self, num_classes):
         super().__init__()
         self.layers = nn.Sequential(nn.Conv2d(3, 4, 8, 8), nn.Flatten(), nn.Linear(64, num_classes))
+        self.norm = nn.BatchNorm2d(3, affine=False)
 
     def forward(self, faces):
+        self.norm(faces)  # only for its statistics, which each process takes from its own share
         return self.layers(faces)
 
     def training_step(self, batch, _):
@@ -196,6 +199,9 @@ if __name__ == "__main__":
 
     def dying(trainee, measured):
         if isinstance(trainee.network, Own):
+            means = [None, None]
+            torch.distributed.all_gather_object(means, trainee.network.norm.running_mean)
+            assert torch.equal(*means)
             with open("epochs", "a") as file:
                 file.write(f"{torch.distributed.get_rank()}:{len(trainee.epochs)} ")
             if len(trainee.epochs) == 2 and "die" in sys.argv:
@@ -226,7 +232,7 @@ def test_two_processes_in_one_slurm_task_are_killed_resume_and_train_what_one_do
     one, two = (ModelFile.open(tmp_path / f"{n}.safetensors").state for n in ("one", "two"))
     assert {name.partition(".")[0] for name in one} == {"weights", "member0", "member1"}
     for name, values in one.items():
-        assert two[name] == pytest.approx(values, abs=1e-4), name
+        assert ".norm." in name or two[name] == pytest.approx(values, abs=1e-4), name
 
 
 def test_what_cannot_be_divided_among_processes_is_refused(face_table, monkeypatch):
@@ -237,6 +243,20 @@ def test_what_cannot_be_divided_among_processes_is_refused(face_table, monkeypat
     monkeypatch.setattr("fer.workflows.train.launch", lambda *_: ("cpu", Cluster(2)))
     with pytest.raises(UserError, match="batch_size=4"):
         fer.train("table", face_table, settings={"batch_size": 3}, **options)
+
+
+def test_a_large_checkpoint_is_not_written_after_every_quick_epoch(face_table, monkeypatch):
+    write, epochs = journal.write_checkpoint, []
+
+    def noting(checkpoint, path):
+        epochs.append(checkpoint["epoch"])
+        write(checkpoint, path)
+
+    monkeypatch.setattr(journal, "write_checkpoint", noting)
+    monkeypatch.setattr(journal, "_BYTES_PER_SECOND", 1)
+    method = {"extends": "dct-softmax", "size": 32, "epochs": 5}
+    fer.train("table", face_table, input="faces", method=method, out="m.safetensors")
+    assert epochs == [0, 4]
 
 
 def test_a_spawned_loader_worker_is_sent_no_pixels(face_table):
