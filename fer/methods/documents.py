@@ -99,6 +99,11 @@ def _document_of(method: Any, kind: Kind, folder: Path, depth: int) -> tuple[str
     if kind == "video":
         return _spotter(name, document)
     if "members" in document:
+        for key in sorted({"network", "features", "classifier"} & document.keys()):
+            raise UserError(
+                f"{name or 'an ensemble'} has members, so '{key}' would have no effect",
+                "Give it to a member, or extend a single method such as folded-flow+svm.",
+            )
         members = document["members"]
         if isinstance(members, Mapping):
             members = [{"extends": member, "name": key} for key, member in members.items()]

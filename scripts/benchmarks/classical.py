@@ -158,7 +158,7 @@ class _MachineByMachine(SVM):
 
 
 def _search_clips(kernel: KernelName, pca: int | None, bench: Bench) -> Comparison:
-    """Time the search of `recommended-flow`, or after PCA one over three decades of C."""
+    """Time a search in `recommended-flow`, or after PCA one over three decades of C."""
     import torch
 
     from fer.core.recipe import Recipe
