@@ -75,7 +75,7 @@ def fusion(bench: Bench, frozen: bool) -> Comparison:
     folds = len(data().folds)  # this also prepares the faces, for both sides
 
     def baseline() -> dict[str, bool]:
-        right = {}
+        right: dict[str, bool] = {}
         for fold in map(data, range(_BASELINE_FOLDS)):
             ids = [fold.samples.rows[row].id for row in fold.job.test]
             right.update(zip(ids, _stock(bench, method, fold, settings), strict=True))
