@@ -84,7 +84,6 @@ def run_side(topic: str, row: str, options: argparse.Namespace, baseline: Any) -
             f"{rounded(seconds)} s, {memory:.1f} GB{rate}",
             f"{job.baseline_name}: {rounded(usual)} s, {usual_memory:.1f} GB" if baseline else "",
             f"**{usual / seconds:.1f}x**" if baseline else "",
-            job.target,
             job.check(result, reference),
         ]
 
@@ -106,7 +105,7 @@ def main() -> int:
     for word in options.rows:
         if not any(row.startswith(word) for row in rows):
             parser.error(f"no row begins with '{word}'")
-    print("| Row | Work | Ours | Baseline | Ratio | Target | Check |\n" + "|---" * 7 + "|")
+    print("| Row | Work | Ours | Baseline | Ratio | Check |\n" + "|---" * 6 + "|")
     failed = False
     for row in (row for row in rows if row.startswith(tuple(options.rows) or "")):
         try:
@@ -114,9 +113,9 @@ def main() -> int:
             if isinstance(cells, tuple):
                 cells = in_fresh_process(rows[row], row, options, cells)
         except NeedsGPU as reason:
-            cells = [reason.args[0], "unmeasured: needs a GPU", "", "", reason.args[1], ""]
+            cells = [reason.args[0], "unmeasured: needs a GPU", "", "", ""]
         except AssertionError as error:
-            cells, failed = ["", "", "", "", "", f"FAILED: {error}"], True
+            cells, failed = ["", "", "", "", f"FAILED: {error}"], True
         print(f"| `{row}` | {' | '.join(cells)} |", flush=True)
     return int(failed)
 

@@ -59,7 +59,6 @@ def one_more_row(bench: Bench) -> Comparison:
 
     return Comparison(
         f"`fer check` on {count:,} photos after one more is added",
-        "8x",
         partial(_check, "table", longer),
         check,
         partial(_check, "table", longer, cache=bench.scratch / "empty"),
@@ -78,7 +77,6 @@ def second_protocol(bench: Bench) -> Comparison:
 
     return Comparison(
         "`fer check` on a second protocol of synthetic RaFD",
-        "reuses the faces",
         partial(_check, *words),
         check,
         partial(_check, *words, cache=bench.scratch / "empty"),
@@ -109,7 +107,7 @@ def large_corpus(bench: Bench) -> Comparison:
         return f"the cache holds {_cache_bytes() / 1e9:.1f} GB"
 
     ours = partial(_check, "table", table, "--input", "faces", "--set", "size=96")
-    return Comparison(f"`fer check` on {count:,} faces of 96 pixels", "flat memory", ours, check)
+    return Comparison(f"`fer check` on {count:,} faces of 96 pixels", ours, check)
 
 
 def near_duplicates(bench: Bench) -> Comparison:
@@ -129,7 +127,7 @@ def near_duplicates(bench: Bench) -> Comparison:
         return f"{caught:.1%} of {len(copies):,} smaller JPEG copies are found"
 
     work = f"Hashing {count:,} prepared faces and finding their copies"
-    return Comparison(work, "60 s", partial(same_image_groups, corpus), check)
+    return Comparison(work, partial(same_image_groups, corpus), check)
 
 
 ROWS = {

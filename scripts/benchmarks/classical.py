@@ -130,7 +130,6 @@ def _row(corpus: Corpus, search: bool) -> Comparison:
     name = "GridSearchCV per fold" if search else "cross_val_predict"
     return Comparison(
         work=f"LOSO SVM{' with an inner search' if search else ''} ({corpus.name})",
-        target="20x" if search else "10x",
         ours=partial(_ours, corpus, C_GRID if search else C),
         baseline=partial(_grid_search if search else _cross_val_predict, corpus),
         baseline_name=name if done == folds else f"{name}, scaled from {done} of {folds} folds",
@@ -188,7 +187,6 @@ def _search_clips(kernel: KernelName, pca: int | None, bench: Bench) -> Comparis
     after_pca = f" on {pca} principal components" if pca else ""
     return Comparison(
         work=f"LOSO {kernel} SVM{after_pca} with an inner search (megc2019-flow), one core",
-        target="2.5x",
         ours=partial(predict, SVM),
         baseline=partial(predict, _MachineByMachine),
         baseline_name="LIBSVM machine by machine, on the same distance table",
@@ -208,7 +206,6 @@ def _paper_tables(bench: Bench) -> Comparison:
 
     return Comparison(
         work=f"The 2013 paper's tables, {images:,} synthetic images, the whole command",
-        target="240 s",
         ours=partial(
             subprocess.run, [sys.executable, "-m", "fer", *words], check=True, capture_output=True
         ),

@@ -27,7 +27,7 @@ def help_(bench: Bench) -> Comparison:
         assert "evaluate" in text
         return "lists the commands"
 
-    return Comparison("`fer --help`", "0.3 s", partial(_fer, "--help"), check)
+    return Comparison("`fer --help`", partial(_fer, "--help"), check)
 
 
 def run_again(bench: Bench) -> Comparison:
@@ -39,7 +39,7 @@ def run_again(bench: Bench) -> Comparison:
         assert again == first
         return "the same table"
 
-    return Comparison("A finished `evaluate` of 442 clips, run again", "3 s", command, check)
+    return Comparison("A finished `evaluate` of 442 clips, run again", command, check)
 
 
 def demo(bench: Bench) -> Comparison:
@@ -47,7 +47,7 @@ def demo(bench: Bench) -> Comparison:
         assert "synthetic" in text.lower()
         return "marked synthetic"
 
-    return Comparison("`fer demo`", "120 s", partial(_fer, "demo"), check)
+    return Comparison("`fer demo`", partial(_fer, "demo"), check)
 
 
 def every_pair(bench: Bench) -> Comparison:
@@ -59,9 +59,7 @@ def every_pair(bench: Bench) -> Comparison:
         return "prints the table"
 
     work = "Every feature with every classifier on `london`, 56 methods"
-    return Comparison(
-        work, "180 s", partial(_fer, "evaluate", *words, "--config", "every-pair"), check
-    )
+    return Comparison(work, partial(_fer, "evaluate", *words, "--config", "every-pair"), check)
 
 
 def _faces(bench: Bench, count: int) -> Path:
@@ -103,7 +101,7 @@ def growth(words: str, bench: Bench) -> Comparison:
 
     work = f"`fer {words}` on {10 * small:,} faces"
     usual = f"Ten times the run on {small}"
-    return Comparison(work, "1x", partial(run, 10 * small), check, partial(run, small), usual, 10)
+    return Comparison(work, partial(run, 10 * small), check, partial(run, small), usual, 10)
 
 
 _GROWING = {

@@ -63,7 +63,7 @@ def prepare_photos(bench: Bench) -> Comparison:
 
     work = f"Preparing {len(paths):,} photos of 681x1024"
     usual = "Full-size decode and the same detector's full search, one by one"
-    return Comparison(work, "4x", ours, check, baseline, usual, items=(len(paths), "photos"))
+    return Comparison(work, ours, check, baseline, usual, items=(len(paths), "photos"))
 
 
 def predict_video(bench: Bench) -> Comparison:
@@ -77,7 +77,6 @@ def predict_video(bench: Bench) -> Comparison:
 
     return Comparison(
         "Predicting `expressions.mp4`: loading, decoding, detection and the shipped model",
-        "100 frames/s",
         lambda: [len(prediction.faces) for prediction in load().stream(path)],
         check,
         items=(frames, "frames"),
@@ -99,7 +98,7 @@ def onnx_per_face(bench: Bench) -> Comparison:
         return f"within {error:.0e} of one batch"
 
     work = "The shipped ONNX model, one face at a time"
-    return Comparison(work, "1 ms a face", ours, check, items=(count, "faces"))
+    return Comparison(work, ours, check, items=(count, "faces"))
 
 
 def predict_command(bench: Bench) -> Comparison:
@@ -111,7 +110,7 @@ def predict_command(bench: Bench) -> Comparison:
         return "one face"
 
     return Comparison(
-        "`fer predict photo.jpg`", "3 s", lambda: subprocess.check_output(command, text=True), check
+        "`fer predict photo.jpg`", lambda: subprocess.check_output(command, text=True), check
     )
 
 

@@ -80,7 +80,6 @@ def lbptop(bench: Bench, neighbours: int = 4) -> Comparison:
     clips = _clips(round(255 * bench.scale), frames=10)
     return Comparison(
         work=f"LBP-TOP, {neighbours} neighbours, {len(clips)} clips of 10 x {SIDE} x {SIDE}",
-        target="20x",
         ours=partial(_ours, feature, clips, bench.device),
         baseline=partial(_in_threads, partial(_slice_by_slice, feature), list(clips)),
         baseline_name="scikit-image slice by slice, a thread per core",
@@ -116,7 +115,6 @@ def gabor(bench: Bench) -> Comparison:
     usual = partial(_kernel_by_kernel, _gabor_kernels(feature), feature.blocks)
     return Comparison(
         work=f"Gabor bank of 5 x 8 filters, {len(faces)} faces of {SIDE} x {SIDE}",
-        target="2x",
         ours=partial(_ours, feature, faces, bench.device),
         baseline=partial(_in_threads, usual, list(faces)),
         baseline_name="cv2.filter2D per kernel, a thread per core",

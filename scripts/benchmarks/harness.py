@@ -27,8 +27,8 @@ class Comparison:
     """Our way and the usual way to do one job. Both start with an empty cache.
 
     Attributes:
-        work, baseline_name, target: The table's text.
-        baseline: None where the target is a time or a rate.
+        work, baseline_name: The table's text.
+        baseline: None where only our time or rate is given.
         baseline_factor: Scales the time of a baseline that does only part of the job.
         check: Given our result and the baseline's, raises AssertionError unless they are
             equivalent, and returns a few words on how close they are.
@@ -36,7 +36,6 @@ class Comparison:
     """
 
     work: str
-    target: str
     ours: Callable[[], Any]
     check: Callable[[Any, Any], str]
     baseline: Callable[[], Any] | None = None
@@ -46,4 +45,4 @@ class Comparison:
 
 
 class NeedsGPU(Exception):
-    """Raised with its work and target by a row that means nothing on a CPU."""
+    """Raised with its work by a row that means nothing on a CPU."""

@@ -72,7 +72,7 @@ def preparing(bench: Bench, annotated: bool) -> Comparison:
     samples = _corpus(bench, annotated)
     apex = "annotated" if annotated else "estimated"
     work = f"Preparing {len(samples)} clips of {_FRAMES} 640x480 JPEG frames, apex {apex}"
-    return Comparison(work, "60 s, 2 GB", partial(_prepare, samples), _all_usable)
+    return Comparison(work, partial(_prepare, samples), _all_usable)
 
 
 def _prepare_in(cache: Path, samples: Samples) -> tuple[int, int]:
@@ -87,7 +87,7 @@ def _prepare_in(cache: Path, samples: Samples) -> tuple[int, int]:
 def reopening(bench: Bench) -> Comparison:
     again = partial(_prepare_in, bench.scratch / "warm-cache", _corpus(bench, annotated=True))
     again()
-    return Comparison("Reopening those prepared clips", "2 s", again, _all_usable)
+    return Comparison("Reopening those prepared clips", again, _all_usable)
 
 
 def _our_flows(pairs: np.ndarray, method: str) -> np.ndarray:
@@ -125,7 +125,6 @@ def flow(bench: Bench, method: str) -> Comparison:
     is_default = method == _FLOW.optical_flow
     return Comparison(
         f"Flow ({method}) of {len(pairs)} pairs of 128x128 crops",
-        "10x, at no greater error" if is_default else "none",
         partial(_our_flows, np.array(pairs), method),
         partial(_errors, np.array(truth), is_default),
         partial(_reference_flows, np.array(pairs)),
@@ -147,7 +146,6 @@ def spotting(bench: Bench) -> Comparison:
     table = write_long_videos(bench.scratch, [portrait], seconds, size=_VGA, rates=[30])
     return Comparison(
         f"Spotting in {seconds:g} s of 640x480 H.264 video at 30 fps",
-        "200 frames/s",
         partial(_spotted, bench.scratch / f"{portrait.name}.mp4"),
         partial(_most_found, len(table.read_text().splitlines()) - 1),
         items=(round(30 * seconds), "frames"),

@@ -60,9 +60,11 @@ def _similar(own: float, theirs: float) -> str:
 
 def fusion(bench: Bench, frozen: bool) -> Comparison:
     work = f"`fusion-softmax` LOSO, {'frozen' if frozen else 'fine-tuned'}"
-    target, method = "20x" if frozen else "5x", "fusion-softmax"
+    method = "fusion-softmax"
     if bench.device == "cpu" and not frozen and bench.scale >= 1:
-        raise NeedsGPU(work, target)
+        raise NeedsGPU(
+            work,
+        )
     settings: dict[str, Any] = {
         "weights": str(bench.data / "weights" / "alexnet_conv1-5.safetensors"),
         "epochs": _epochs(bench, 10),
@@ -94,13 +96,15 @@ def fusion(bench: Bench, frozen: bool) -> Comparison:
 
     work += f", {len(data().samples):,} images, {folds} folds, {settings['epochs']} epochs"
     name = f"Stock Lightning per fold, scaled from {_BASELINE_FOLDS} folds"
-    return Comparison(work, target, ours, check, baseline, name, folds / _BASELINE_FOLDS)
+    return Comparison(work, ours, check, baseline, name, folds / _BASELINE_FOLDS)
 
 
 def resnet(bench: Bench) -> Comparison:
-    work, target = "`fer train` of ResNet-18 from scratch, 112 px, batch 64", "5x"
+    work = "`fer train` of ResNet-18 from scratch, 112 px, batch 64"
     if bench.device == "cpu" and bench.scale >= 1:
-        raise NeedsGPU(work, target)
+        raise NeedsGPU(
+            work,
+        )
     loading: dict[str, Any] = {"size": 112, "batch_size": 64}
     settings = loading | {"resolution": 112, "weights": "none", "freeze": "none", "rotate": 10}
     settings["epochs"] = _epochs(bench, 150)
@@ -117,7 +121,7 @@ def resnet(bench: Bench) -> Comparison:
         return _stock(bench, "timm-softmax", data, settings).mean()
 
     name = f"Stock Lightning, {workers} workers, no validation or checkpoints"
-    return Comparison(work, target, ours, _similar, baseline, name)
+    return Comparison(work, ours, _similar, baseline, name)
 
 
 ROWS = {

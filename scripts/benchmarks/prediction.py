@@ -35,9 +35,7 @@ def live(bench: Bench) -> Comparison:
         return f"{_changes(labels)} changes of label, and {raw} without smoothing"
 
     work = "`live(smooth=0.3).step` on `expressions.mp4`, with decoding"
-    return Comparison(
-        work, "100 frames/s", ours, check, items=(len(open_video(path).numbers), "frames")
-    )
+    return Comparison(work, ours, check, items=(len(open_video(path).numbers), "frames"))
 
 
 def windows(bench: Bench) -> Comparison:
@@ -57,7 +55,7 @@ def windows(bench: Bench) -> Comparison:
         return f"{len(ends)} windows"
 
     work = "A flow model in windows of 0.5 s over `expressions.mp4`"
-    return Comparison(work, "30 frames/s", ours, check, items=(frames, "frames"))
+    return Comparison(work, ours, check, items=(frames, "frames"))
 
 
 def int8(bench: Bench) -> Comparison:
@@ -94,7 +92,6 @@ def int8(bench: Bench) -> Comparison:
     work = "A fine-tuned ResNet-18 at 112 pixels in int8, one face at a time"
     return Comparison(
         work,
-        "1x",
         partial(labels, small),
         check,
         partial(labels, exact),

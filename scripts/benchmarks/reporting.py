@@ -92,7 +92,7 @@ def large_report(bench: Bench) -> Comparison:
         return f"scores equal metrics.json; {len(list(bench.scratch.glob('*/*.pdf')))} figures"
 
     work = f"`fer report`, {methods} methods x {SEEDS} seeds x {samples:,} samples, with figures"
-    return Comparison(work, "30 s", ours, check)
+    return Comparison(work, ours, check)
 
 
 def large_review(bench: Bench) -> Comparison:
@@ -116,7 +116,7 @@ def large_review(bench: Bench) -> Comparison:
         assert page.read_text("utf-8").count("data:image/jpeg") == count
         return f"a picture for each; {page.stat().st_size / 1e6:.0f} MB"
 
-    return Comparison(f"`fer review`, {count:,} cached synthetic stills", "30 s", ours, check)
+    return Comparison(f"`fer review`, {count:,} cached synthetic stills", ours, check)
 
 
 ROWS = {"report": large_report, "review": large_review}

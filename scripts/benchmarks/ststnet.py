@@ -145,7 +145,6 @@ def loso(bench: Bench) -> Comparison:
 
     return Comparison(
         f"STSTNet LOSO, {len(flow)} clips, {len(people)} folds, {epochs} epochs, the whole command",
-        "150x for training; 20 s" if on_gpu else "2.5x",
         ours,
         check,
         baseline,

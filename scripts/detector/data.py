@@ -12,7 +12,8 @@ import numpy as np
 from fer.prepare.images import read_image
 
 Part = Literal["training", "validation", "test"]
-_PORTRAIT_PARTS: list[Part] = ["validation", "test", "test", *["training"] * 11]
+_PORTRAIT_PARTS: list[Part] = ["validation", "test", "test"]
+_PORTRAIT_PARTS += ["training" for _ in range(11)]
 _VALIDATION_VIDEOS = ("car-detection", "face-demographics-walking", "store-aisle-detection")
 
 

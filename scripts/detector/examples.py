@@ -157,9 +157,11 @@ def _shown(on_face: Tensor, on_tile: Tensor) -> Tensor:
     some = HITS // 4  # are partly hidden: by a hand, a microphone, a hat or another head
     hidden = slice(HITS - some, HITS)
     place = _anywhere(0.55, some)
-    size = [_between(0.08, 0.25, some) + _between(0, 0.45, some) * place.abs() for _ in "xy"]
+    width, height = (
+        _between(0.08, 0.25, some) + _between(0, 0.45, some) * place.abs() for _ in "xy"
+    )
     turn = torch.polar(torch.ones(1), _between(0, np.pi, some))
-    shown[hidden] *= 1 - _oval((on_face[hidden] - place) * turn, *size, 5)
+    shown[hidden] *= 1 - _oval((on_face[hidden] - place) * turn, width, height, 5)
     return shown
 
 

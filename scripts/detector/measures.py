@@ -63,6 +63,7 @@ def agreement(found: list[list[Face]], references: list[list[Face]]) -> str:
         np.linalg.norm(a.landmarks - b.landmarks, axis=1).mean()
         / np.linalg.norm(b.landmarks[0] - b.landmarks[1])
         for a, b in same
+        if a.landmarks is not None and b.landmarks is not None
     ]
     return (
         f"same face in {len(same)} of {len(found)}, none in {found.count([])}, "
@@ -98,7 +99,7 @@ def score_wider(detector: Detector, data: Path) -> WiderScores:
         image, start = read_image(folder / name), time.process_time()
         faces = detector.detect(image)
         seconds += time.process_time() - start
-        boxes = [tuple(float(row[key]) for key in "xywh") for row in rows]
+        boxes = [(float(r["x"]), float(r["y"]), float(r["w"]), float(r["h"])) for r in rows]
         matched: set[int] = set()
         for face in faces:
             overlaps = [0 if i in matched else iou(face.box, box) for i, box in enumerate(boxes)]

@@ -120,15 +120,15 @@ class Scenes:
         rng = self._rng
         shading = np.zeros((side, side), np.uint8)
         up, fan = np.exp(1j * rng.uniform(-np.pi, np.pi)), rng.uniform(0, 3)
-        limbs = [(-0.36, -0.1, 0.22), (-0.05, 0, 0.36)]
+        limbs: list[tuple[complex, complex, float]] = [(-0.36, -0.1, 0.22), (-0.05, 0, 0.36)]
         for across in (-0.135, -0.045, 0.045, 0.135):
             tip = rng.uniform(0.15, 0.4) * np.exp(1j * fan * across) + 1j * across
             limbs.append((rng.uniform(-0.05, 0.1) + 1j * across, tip, 0.1))
         for start, end, width in limbs:
             points = (side * (0.5 + 0.5j + up * point) for point in (start, end))
-            ends = [(int(point.real), int(point.imag)) for point in points]
+            first, last = ((int(point.real), int(point.imag)) for point in points)
             for share, shade in ((1, int(rng.integers(70, 200))), (0.65, 255)):
-                cv2.line(shading, *ends, (shade,), max(1, int(side * width * share)))
+                cv2.line(shading, first, last, (shade,), max(1, int(side * width * share)))
         soft = cv2.blur(np.where(shading > 0, shading, 150), (1 + side // 24,) * 2)
         hand = cv2.multiply(self._skin(side), cv2.merge([soft] * 3), scale=1 / 230)
         return hand, np.where(shading > 0, np.uint8(255), np.uint8(0))

@@ -63,5 +63,6 @@ class Teacher:
         for mirrored in (False, True):
             if faces := self._yunet.scan(cv2.flip(framed, 1) if mirrored else framed):
                 main = max(faces, key=lambda face: face.side * face.confidence)
+                assert main.landmarks is not None
                 points = (main.landmarks - margin) / side
                 yield points[MIRRORED] * [-1, 1] + [1, 0] if mirrored else points
