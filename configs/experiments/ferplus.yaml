@@ -1,5 +1,5 @@
-# Trains the shipped model.
-#   fer train ferplus data/ferplus.zip --config ferplus --out checkpoints/ferplus.safetensors
+# The first stage of the shipped model. checkpoints/README.md describes the second.
+#   fer train ferplus data/ferplus.zip --config ferplus --out ferplus.safetensors
 dataset: ferplus
 protocol: all-votes
 validation: 0.04
