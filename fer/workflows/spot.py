@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from fer.core.errors import UnusableSample, UserError
@@ -33,7 +34,7 @@ def spot(
 
     Args:
         videos: Video files, or folders of frames. Frames are counted from 0.
-        model: Classifies each event, which adds `predicted` and `score_<class>`.
+        model: Classifies each event, which adds the columns of `fer predict`.
         settings: Keys such as `threshold` and `fps`, as `--set` takes them.
         out: Where to write the table as CSV.
         timeline: Where to draw the regional motion and the events.
@@ -55,7 +56,7 @@ def spot(
         for event in panel.events:
             verdict = _classify(predictor, video, event, chosen) if predictor else []
             rows.append([_name(video.path), *event.row(first), *verdict])
-    scores = ["predicted", *(f"score_{name}" for name in predictor.classes)] if predictor else []
+    scores = list(_columns(predictor, None)) if predictor else []
     table = pd.DataFrame(rows, columns=["file", *COLUMNS, *scores])
     if out:
         write_csv(table, out)
@@ -116,5 +117,17 @@ def _classify(
         log.warning(
             "warning: the event at %.2f s is not classified: %s", event.apex_time, error.args[0]
         )
-        return ["", *[None] * len(predictor.classes)]
-    return [predictor.classes[scores.argmax()], *scores.astype(float).round(6)]
+        scores = None
+    return list(_columns(predictor, scores).values())
+
+
+def _columns(predictor: "Predictor", scores: np.ndarray | None) -> dict[str, Any]:
+    """Return the cells that `fer predict` would write; empty ones without scores."""
+    row = (
+        np.full(len(predictor.classes), np.nan) if scores is None else scores.astype(float).round(6)
+    )
+    cells = {
+        key: values[0]
+        for key, values in predictor.info.target.prediction_columns(row[None]).items()
+    }
+    return {key: "" if key == "predicted" else None for key in cells} if scores is None else cells
