@@ -24,6 +24,7 @@ class MDMO(Feature):
 
     Args:
         length_weight: The weight of the lengths. The angles, in radians, get the rest.
+        blocks: The number of regions along each side.
     """
 
     views = FLOW_VIEWS

@@ -9,7 +9,7 @@ import yaml
 from fer.classical.catalog import CLASSIFIERS
 from fer.core.method import Task
 from fer.core.modelfile import DEFAULT_MODEL, ModelFile, find_model, shipped_models
-from fer.core.settings import flattened
+from fer.core.settings import Document, flattened
 from fer.core.targets import Classes
 from fer.datasets.catalog import DATASETS
 from fer.evaluation.splits import SPLITS
@@ -82,15 +82,27 @@ def method_keys(method: str) -> list[KeyHelp]:
     if document.get("network") == INHERITED:
         document = {"from": DEFAULT_MODEL} | document  # the other keys depend on the model
     keys, task = keys_of(document), Task("clip", "photos", Classes(names=("a", "b")))
-    stored = stored_form(resolve(name, document, task))
-    used, branches = flattened(stored), stored.get("model", {}).get("transforms", {})
-    # What these resolve to depends on the corpus and the device.
-    used = {k: v for k, v in used.items() if k not in ("freeze", "precision", "views")} | document
+    used = _values_by_part(name, document, stored_form(resolve(name, document, task)))
 
     def default(name: str, key: Key) -> str:
-        each = {branch: _shown(own[name]) for branch, own in branches.items() if name in own}
-        if len(set(each.values())) > 1:  # one key reaches every branch that has it
-            return ", ".join(f"{value} for {branch}" for branch, value in each.items())
-        return _shown(used.get(name, key.default))
+        # One key reaches every member and every branch that has it.
+        each = {part: _shown(values[name]) for part, values in used.items() if name in values}
+        if len(set(each.values())) > 1:
+            return ", ".join(f"{value} for {part}" for part, value in each.items())
+        return next(iter(each.values()), _shown(key.default))
 
     return [KeyHelp(name, default(name, key), key.meaning) for name, key in keys.items()]
+
+
+def _values_by_part(name: str, document: Document, stored: Document) -> dict[str, Document]:
+    """Return the resolved values of a method, its branches and its members, by their names."""
+    if stored["family"] == "search":
+        stored = next(iter(stored["members"].values()))
+    branches = stored.get("model", {}).get("transforms", {})
+    # What these three resolve to depends on the corpus and the device.
+    hidden = {"freeze", "precision", "views"}.union(*branches.values())
+    own = {key: value for key, value in flattened(stored).items() if key not in hidden}
+    parts = branches | {name: own | document}
+    for member, values in stored.get("members", {}).items():
+        parts |= _values_by_part(member, document["members"][member], values)
+    return parts

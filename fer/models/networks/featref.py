@@ -25,6 +25,7 @@ class FeatRef(nn.Module):
 
     Args:
         proposal_weight: The weight of the detectors' loss, beside the classifier's.
+        dropout: The chance that a value is zeroed in training.
     """
 
     spec = NetworkSpec(("flow",), "Zhou et al., 2022", "output")

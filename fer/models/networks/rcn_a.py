@@ -24,6 +24,7 @@ class RCNA(nn.Module):
         resolution: The side to which the flow is resized.
         width: The number of feature maps.
         pooled_side: The side to which they are averaged for the classifier.
+        dropout: The chance that a value is zeroed in training.
     """
 
     spec = NetworkSpec(("flow",), "Xia et al., 2020", "output")

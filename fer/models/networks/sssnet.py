@@ -16,6 +16,7 @@ class SSSNet(nn.Module):
 
     Args:
         resolution: The side to which the flow is resized.
+        dropout: The chance that a value is zeroed in training.
     """
 
     spec = NetworkSpec(("flow",), "Varanka et al., 2023", "output")
