@@ -5,12 +5,14 @@ from scipy.optimize import minimize
 
 # SVC calls this too, after checks that take longer than a small problem's whole solution.
 from sklearn.svm import _libsvm
+from threadpoolctl import ThreadpoolController
 
 from fer.classical.svm_admm import solve_together
 from fer.classical.svm_interior import solve_low_rank
 from fer.classical.svm_problems import Problems, Solution
 
 _CLASSIFICATION, _REGRESSION = 0, 3  # LIBSVM's numbers for C-SVC and epsilon-SVR
+_THREAD_POOLS = ThreadpoolController()
 
 
 def solve_dual(gram: np.ndarray, problems: Problems, rank: int | None = None) -> Solution:
@@ -31,7 +33,10 @@ def solve_dual(gram: np.ndarray, problems: Problems, rank: int | None = None) ->
     else:
         chosen, solve = waiting[_quicker_together(problems[waiting])], solve_together
     if len(chosen):
-        together, solved = solve(gram, problems[chosen])
+        # NumPy and SciPy each have their own BLAS threads, which hold each other up between the
+        # many short calls that these solvers make.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            together, solved = solve(gram, problems[chosen])
         found.coefficients[chosen], found.offsets[chosen] = together.coefficients, together.offsets
         waiting = np.setdiff1d(waiting, chosen[solved], assume_unique=True)
 

@@ -97,7 +97,8 @@ def _ours(corpus: Corpus, costs: float | list[float]) -> np.ndarray:
         return svm.classes_[svm.score_points(points[test]).argmax(1)]
 
     workers = Parallel(-1 if len(points) > 500 else 1, prefer="threads")
-    return np.concatenate(workers(delayed(predict)(*fold) for fold in corpus.folds))
+    with threadpool_limits(1):  # as in the fold loop, each fold gets one core
+        return np.concatenate(workers(delayed(predict)(*fold) for fold in corpus.folds))
 
 
 def _cross_val_predict(corpus: Corpus) -> np.ndarray:
