@@ -15,7 +15,7 @@ from fer.methods.configs import stored_form
 from fer.methods.documents import documents_of
 from fer.methods.migration import config_of_format_1
 
-FORMAT_1 = Path(__file__).parent / "1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / number for number in "12")
 PICTURE = (np.indices((48, 48, 3)).prod(0) * 7 % 251).astype(np.uint8)
 
 
@@ -97,3 +97,20 @@ def test_the_migration_fills_in_the_defaults_of_format_1(method, defaults):
     found = flattened(stored_form(config_of_format_1(old, Path("old"))))
     found["brightness"] = found.get("luminance_factor")
     assert {key: found[key] for key in defaults} == defaults
+
+
+@pytest.mark.parametrize("name", ["classes", "units", "numbers"])
+def test_a_model_of_format_2_gives_the_scores_that_it_gave(name):
+    expected = json.loads((FORMAT_2 / "scores.json").read_text())[name]
+    found = fer.predict(PICTURE, FORMAT_2 / f"{name}.safetensors", input="faces")
+    assert found[list(expected)].iloc[0].to_dict() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_run_of_format_2_opens_and_reports(tmp_path):
+    run = fer.Run.open(FORMAT_2 / "run")
+    assert (
+        run.info.classes == ["AU4", "AU12"]
+        and run.info.methods["dct+svm"].flat_settings["blocks"] == 2
+    )
+    fer.report(run.folder, out=tmp_path / "report.html")
+    assert "AU12" in (tmp_path / "report.html").read_text("utf-8")
