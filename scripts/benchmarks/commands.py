@@ -65,12 +65,12 @@ def every_pair(bench: Bench) -> Comparison:
 def _faces(bench: Bench, count: int) -> Path:
     """Write a table of FER+ faces, for timing only: its subjects and units are made up.
 
-    The faces are mirrored, or the default method would refuse them as its own training images.
+    The faces are upside down, or the default method would refuse them as its own training images.
     """
     (folder := bench.scratch / str(count) / "faces").mkdir(parents=True)
     rows = []
     for index, sample in enumerate(read("ferplus", [bench.data / "ferplus.zip"]).rows[:count]):
-        ImageOps.mirror(Image.open(io.BytesIO(sample.encoded or b""))).save(folder / f"{index}.png")
+        ImageOps.flip(Image.open(io.BytesIO(sample.encoded or b""))).save(folder / f"{index}.png")
         shares, units = sample.votes or (), _UNITS.get(sample.label, "4")
         views = {"path": f"faces/{index}.png", "path before": f"faces/{max(index - 50, 0)}.png"}
         labels = {"label": sample.label, "action_units": units, "valence": shares[1] - shares[3]}
