@@ -54,7 +54,8 @@ def _corpus(bench: Bench, annotated: bool) -> Samples:
     rows = []
     for index, (source, apex) in enumerate(islice(cycle(rendered), round(_CLIPS * bench.scale))):
         folder = shutil.copytree(source, bench.scratch / f"clip{index}", copy_function=os.link)
-        sample = Sample(folder.name, folder, "smile", is_clip=True, fps=200)
+        # Each has a frame rate of its own, or the cache would prepare only one of the copies.
+        sample = Sample(folder.name, folder, "smile", is_clip=True, fps=200 + index / 1000)
         rows.append(replace(sample, apex=apex) if annotated else sample)
     return Samples("clips", "all", "photos", Classes(names=("smile",)), tuple(rows))
 
