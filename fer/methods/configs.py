@@ -17,6 +17,7 @@ from fer.models.head import HeadSettings
 from fer.training.settings import TrainingConfig
 
 BRANCHED = "branched"
+SEARCH_FOLDS = 3
 Change = Callable[[Recipe], Recipe]
 
 
@@ -168,7 +169,7 @@ class SearchConfig(_Composite):
 
     family: Literal["search"] = "search"
     search: dict[str, list[Any]]
-    search_folds: int = Field(default=3, ge=2)
+    search_folds: int = Field(default=SEARCH_FOLDS, ge=2)
 
 
 AnyConfig = Annotated[

@@ -24,7 +24,7 @@ from fer.methods.configs import FeaturesConfig, NetworkConfig
 from fer.methods.encoding import encode_rows
 from fer.methods.inputs import INPUT_KEYS, resolve_inputs
 from fer.methods.keys import Keys, keys_in
-from fer.methods.network_model import SCORE_MAP
+from fer.methods.network_model import network_state
 from fer.methods.parts import (
     SegmentKeys,
     backbone_defaults,
@@ -133,10 +133,7 @@ class _Embedding(Feature):
         )
         self.views = ("sequence",) if base.inputs.first.clip == "sequence" else Backbone.views  # type: ignore[misc]
         if weights:
-            state = open_model(weights).state
-            load_state(
-                self.network, {k: v for k, v in state.items() if not k.startswith(SCORE_MAP)}
-            )
+            load_state(self.network, network_state(open_model(weights).state))
         if classifier := find_classifier(self.network, blank_inputs(base.inputs, 2)):
             self.network.set_submodule(classifier, nn.Identity())
 

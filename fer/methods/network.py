@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from fer.classical.sections import section
 from fer.core.errors import UserError
 from fer.core.method import Fold, Method, Model, Prepared, Size, State, Task
 from fer.core.modelfile import ModelFile
@@ -23,7 +24,13 @@ from fer.methods.bases import open_base
 from fer.methods.configs import BranchedConfig, NetworkConfig
 from fer.methods.inner import held_out_scores
 from fer.methods.network_inputs import feature_sources, view_sources
-from fer.methods.network_model import SCORE_MAP, NetworkInputs, NetworkModel, score_map_state
+from fer.methods.network_model import (
+    SCORE_MAP,
+    NetworkInputs,
+    NetworkModel,
+    network_state,
+    score_map_state,
+)
 from fer.methods.pretraining import Pretraining, pretraining_config
 from fer.methods.transfer import Trained, Transfer
 from fer.models.branched import BranchedNetwork
@@ -255,11 +262,8 @@ class NetworkMethod(Method):
 
     def restore(self, state: State) -> Model:
         network, score_map = self.architecture(shared=True), ScoreMap(self.task.target)
-        load_state(network, {k: v for k, v in state.items() if not k.startswith(SCORE_MAP)})
-        load_state(
-            score_map,
-            {k.removeprefix(SCORE_MAP): v for k, v in state.items() if k.startswith(SCORE_MAP)},
-        )
+        load_state(network, network_state(state))
+        load_state(score_map, section(SCORE_MAP, state))
         device = self.task.device
         return NetworkModel(self.config, network.to(device), score_map.to(device), self.head_only)
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fer.classical.sections import nested
 from fer.core.method import Details, Model, SecondCorpus, State
 from fer.methods.architecture import blank_inputs
 from fer.methods.baseline import Tensors, relative_tensor
@@ -20,7 +21,7 @@ from fer.training.kernels import exact_kernels
 from fer.training.score_map import ScoreMap
 from fer.training.sources import Sources, scoring_batches
 
-SCORE_MAP = "fer_score_map."  # what its arrays' names start with, among the network's own
+SCORE_MAP = "fer_score_map"  # the name of its section, among the network's own arrays
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,12 @@ class NetworkInputs:
 
 
 def score_map_state(score_map: ScoreMap) -> State:
-    return {SCORE_MAP + key: value for key, value in state_of(score_map).items()}
+    return nested(SCORE_MAP, state_of(score_map))
+
+
+def network_state(state: State) -> State:
+    """Return a stored model's arrays without those of its score map."""
+    return {key: value for key, value in state.items() if not key.startswith(f"{SCORE_MAP}.")}
 
 
 class NetworkModel(Model):

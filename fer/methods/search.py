@@ -10,7 +10,7 @@ from torch import nn
 
 from fer.core.method import Fold, Model, Size, State
 from fer.core.settings import Settings
-from fer.methods.configs import Mixing, SearchConfig
+from fer.methods.configs import SEARCH_FOLDS, Mixing, SearchConfig
 from fer.methods.documents import combinations, plain
 from fer.methods.ensemble import Composite
 
@@ -25,7 +25,7 @@ class SearchKeys(Settings):
     """
 
     search: dict[str, Any] | None = None
-    search_folds: int = Field(3, ge=2)
+    search_folds: int = Field(default=SEARCH_FOLDS, ge=2)
 
 
 class Search(Composite):
