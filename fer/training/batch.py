@@ -1,7 +1,7 @@
 """What a training step receives."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from torch import Tensor
@@ -48,10 +48,10 @@ class Batch:
 
     def tensors(self) -> dict[str, Any]:
         """Return the fields that hold tensors. `Batch(**tensors)` is the same batch."""
-        values = {one.name: getattr(self, one.name) for one in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, Tensor | dict)}
+        return {k: v for k, v in vars(self).items() if v is not None and k != "_default_loss"}
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         """Return the batch with each of its tensors changed."""
         changed: dict[str, Any] = {k: change(v) for k, v in self.tensors().items() if k != "inputs"}
-        return replace(self, inputs={k: change(v) for k, v in self.inputs.items()}, **changed)
+        inputs = {name: change(values) for name, values in self.inputs.items()}
+        return Batch(inputs, **changed, _default_loss=self._default_loss)

@@ -1,6 +1,7 @@
 """The one batch feed: the rows of some folds, with their labels, as `Batch`es on the device."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -13,7 +14,11 @@ from fer.training.batch import Batch
 from fer.training.plan import batch_shape, epoch_plan
 from fer.training.score_map import ScoreMap
 from fer.training.settings import TrainingConfig
-from fer.training.sources import Fetcher
+from fer.training.sources import Fetcher, values_per_row
+from fer.training.step import TrainingStep
+
+# A CPU prepares small batches several at a time, since each call then costs more than its work.
+_VALUES_AT_ONCE = 1 << 19
 
 
 def labelled(fold: Fold, scores: ScoreMap, config: TrainingConfig) -> dict[str, np.ndarray]:
@@ -67,6 +72,8 @@ class Feed:
                 f"a batch of {size} is too small to divide among {cluster.size} processes",
                 f"Pass --set batch_size={2 * cluster.size} or more, or use fewer devices.",
             )
+        per_step = values_per_row(fetcher.sources) * size * len(folds)
+        self._at_once = max(1, _VALUES_AT_ONCE // per_step) if self.device.type == "cpu" else 1
         # All folds' rows lie end to end, so that one index serves a whole stacked batch.
         self._starts = np.cumsum([0, *(len(fold.rows) for fold in folds[:-1])])
         self._host_rows = np.concatenate([fold.rows for fold in folds])
@@ -78,7 +85,7 @@ class Feed:
         return on_device(values, self.device, self.dtype)
 
     def epoch(self, epoch: int) -> Iterator[tuple[Tensor, ...]]:
-        """Plan an epoch now, and return the arguments of `batch` for each step of this process."""
+        """Plan an epoch now, and return the arguments of `batches` for this process, in order."""
         plans = [epoch_plan(fold, epoch, self.config) for fold in self.folds]
         positions = np.stack(
             [p[0] + start for p, start in zip(plans, self._starts, strict=True)], 1
@@ -86,9 +93,12 @@ class Feed:
         share = slice(self.cluster.rank, None, self.cluster.size)
         noise = np.stack([plan[1] for plan in plans], 1)
         positions, noise = positions[:, :, share], noise[:, :, share]
-        streamed = map(self.fetcher.stream, self._host_rows[positions], noise)
-        steps = zip(self._place(positions), self._place(noise), streamed, strict=True)
-        return ((*planned, *rows) for *planned, rows in steps)
+        rows, placed = self._host_rows[positions], (self._place(positions), self._place(noise))
+        runs = (slice(at, at + self._at_once) for at in range(0, self.steps, self._at_once))
+        return (
+            (*(one[run] for one in placed), *self.fetcher.stream(rows[run], noise[run]))
+            for run in runs
+        )
 
     def seed_dropout(self, epoch: int) -> None:
         """Seed torch by the epoch, so that a resumed run ends as an unbroken one does."""
@@ -98,7 +108,15 @@ class Feed:
         else:  # without CUDA, seeding every device costs a stack trace each time
             torch.default_generator.manual_seed(seed)
 
-    def batch(self, positions: Tensor, noise: Tensor, *streamed: Tensor) -> Batch:
+    def batches(
+        self, step: TrainingStep, positions: Tensor, noise: Tensor, *streamed: Tensor
+    ) -> list[Batch]:
+        """Return the augmented batches of one or more steps. On a GPU it is always one."""
         inputs = self.fetcher.inputs(self._rows[positions], noise, streamed)
         fields = {name: values[positions] for name, values in self._fields.items()}
-        return Batch.of({name: values.to(self.dtype) for name, values in inputs.items()}, fields)
+        plain = Batch.of({name: values.to(self.dtype) for name, values in inputs.items()}, fields)
+        augmented = step.augment(plain, noise)
+        return [augmented.map(itemgetter(index)) for index in range(len(positions))]
+
+    def each_batch(self, step: TrainingStep, epoch: int) -> Iterator[Batch]:
+        return (batch for run in self.epoch(epoch) for batch in self.batches(step, *run))

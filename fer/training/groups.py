@@ -157,8 +157,7 @@ def _needs_of_a_copy(trainee: Trainee) -> tuple[int, int]:
 
     feed = feed_for([trainee] * 2, _fetcher(trainee, stream=True), Cluster())
     stack = Stack([copy.deepcopy(trainee.step) for _ in range(2)])
-    positions, noise, *streamed = next(feed.epoch(0))
-    batch = stack.first.augment(feed.batch(positions, noise, *streamed), noise)
+    batch = next(feed.each_batch(stack.first, 0))
     with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
         with autocast(feed.config.execution, feed.device):
             losses = stack(batch)[1]

@@ -45,9 +45,8 @@ class _TrainingPairs:
     def __iter__(self) -> Iterator[Pair]:
         epoch = self.step.network.current_epoch
         self.feed.seed_dropout(epoch)  # type: ignore[arg-type]
-        for positions, noise, *streamed in self.feed.epoch(epoch):  # type: ignore[arg-type]
-            batch = self.step.augment(self.feed.batch(positions[0], noise[0], *streamed), noise[0])
-            yield as_pair({k: v.contiguous() for k, v in batch.inputs.items()}, batch.labels)
+        for batch in self.feed.each_batch(self.step, epoch):  # type: ignore[arg-type]
+            yield as_pair({k: v[0].contiguous() for k, v in batch.inputs.items()}, batch.labels[0])
 
 
 class _HeldOutPairs:

@@ -36,17 +36,21 @@ class Source:
 Sources = Mapping[str, Source]
 
 
-def batch_rows(values_per_row: int, device: torch.device | str) -> int:
+def values_per_row(sources: Sources) -> int:
+    return sum(math.prod(one.data.shape[1:]) for one in sources.values())
+
+
+def batch_rows(row_values: int, device: torch.device | str) -> int:
     """Return how many rows to score at once: on a CPU, few enough to stay in its cache."""
     kind = "cuda" if torch.device(device).type == "cuda" else "cpu"
-    return int(np.clip(_VALUES_PER_BATCH[kind] // values_per_row, 1, 256 if kind == "cuda" else 64))
+    return int(np.clip(_VALUES_PER_BATCH[kind] // row_values, 1, 256 if kind == "cuda" else 64))
 
 
 def scoring_batches(
     sources: Sources, rows: np.ndarray, device: torch.device | str
 ) -> Iterator[dict[str, Tensor]]:
     """Yield the inputs of these rows, in order and without augmentation."""
-    size = batch_rows(sum(math.prod(one.data.shape[1:]) for one in sources.values()), device)
+    size = batch_rows(values_per_row(sources), device)
     for at in range(0, len(rows), size):
         yield {name: one.inputs(rows[at : at + size], device) for name, one in sources.items()}
 

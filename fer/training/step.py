@@ -43,7 +43,7 @@ class TrainingStep(nn.Module):
         return self
 
     def augment(self, batch: Batch, noise: Tensor) -> Batch:
-        """Return the batch as it is trained on. Axes before the batch's are stacked folds."""
+        """Return the batch as it is trained on. Axes before the batch's are steps or folds."""
         leading, flat = noise.shape[:-1], noise.flatten(0, -2)
         inputs, settings = {}, self.config.augmentation
         with full_precision(noise.device):  # bfloat16 would blur a warp
@@ -62,7 +62,7 @@ class TrainingStep(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return the scored outputs and the loss."""
-        outputs = tree_map_only(Tensor, _at_least_float32, call_network(self.network, batch.inputs))
+        outputs = _at_least_float32(call_network(self.network, batch.inputs))
         with full_precision(batch.targets.device):
             loss = self._loss(outputs, batch)
             if (share := batch.mixup_share) is not None:
@@ -83,8 +83,10 @@ class TrainingStep(nn.Module):
         return loss
 
 
-def _at_least_float32(values: Tensor) -> Tensor:
-    return values.float() if values.dtype in (torch.bfloat16, torch.float16) else values
+def _at_least_float32(outputs: Any) -> Any:
+    if not isinstance(outputs, Tensor):
+        return tree_map_only(Tensor, _at_least_float32, outputs)
+    return outputs.float() if outputs.dtype in (torch.bfloat16, torch.float16) else outputs
 
 
 def uses_bfloat16(settings: Execution, device: torch.device) -> bool:

@@ -4,6 +4,7 @@ Folds share nothing but the step count, so stacked and separate training agree.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from fer.models.spec import spec_of
+from fer.training.batch import Batch
 from fer.training.capture import Replayed
 from fer.training.cluster import share_statistics
 from fer.training.feed import Feed
@@ -54,8 +56,12 @@ class FoldTrainer:
         self._captured, self._autocast = captured, autocast(self.config.execution, feed.device)
         self._total = torch.zeros(len(steps), device=feed.device)
 
-    def _step(self, positions: Tensor, noise: Tensor, *streamed: Tensor) -> tuple[Tensor, Tensor]:
-        batch = self.stack.first.augment(self.feed.batch(positions, noise, *streamed), noise)
+    def _whole_step(self, *planned: Tensor) -> tuple[Tensor, Tensor]:
+        """Gather, augment and train, so that a CUDA graph holds all three."""
+        (batch,) = self.feed.batches(self.stack.first, *planned)
+        return self._step(batch)
+
+    def _step(self, batch: Batch) -> tuple[Tensor, Tensor]:
         results = []
 
         def gradients() -> Any:
@@ -75,17 +81,19 @@ class FoldTrainer:
 
     def epochs(self, start: int = 0) -> Iterator[tuple[int, Tensor]]:
         """Train, and yield each epoch with its folds' mean losses, which may still be computing."""
-        run = Replayed(self._step, self.feed.device) if self._captured else self._step
+        replayed = Replayed(self._whole_step, self.feed.device) if self._captured else None
         by_step = self.config.optimisation.schedule_interval == "step"
         losses = None
         for epoch in range(start, self.config.budget.epochs):
-            plan = self.feed.epoch(epoch)
+            if replayed:
+                steps: Iterator[tuple[Tensor, Tensor]] = starmap(replayed, self.feed.epoch(epoch))
+            else:
+                steps = map(self._step, self.feed.each_batch(self.stack.first, epoch))
             # Checked here, a GPU works through the last epoch while the CPU plans this one.
             if losses is not None and not losses.isfinite().all():
                 raise diverged(epoch - 1)
             self.feed.seed_dropout(epoch)
-            for arguments in plan:
-                labels, outputs = run(*arguments)
+            for labels, outputs in steps:
                 if self.seen is not None:
                     self.seen.append((labels[0].clone(), outputs[0].clone()))
                 if by_step:

@@ -10,8 +10,8 @@ from fer.core.views import FRAME
 from fer.models.alexnet import AlexNet
 from fer.models.backbone import Backbone, BackboneSettings
 from fer.models.head import Balance, FourierFeatures
-from fer.models.networks.ststnet import STSTNet
-from fer.models.pooled_norm import relu_norm_pool
+from fer.models.networks.ststnet import STSTNet, _quick_dropout
+from fer.models.pooled_norm import convolve_norm_pool
 
 
 def backbone(name, **settings):
@@ -130,23 +130,30 @@ def test_a_standardising_backbone_ignores_exposure_and_contrast(grey):
 
 
 @pytest.mark.parametrize("least_gain", [0.1, -0.5])
-def test_the_fused_layer_equals_the_three_that_it_stands_for(least_gain):
+def test_the_fused_layer_equals_the_four_that_it_stands_for(least_gain):
     norm = torch.nn.BatchNorm2d(4).double()
     norm.weight.data, norm.bias.data = (
         torch.linspace(least_gain, 2, 4).double(),
         torch.randn(4).double(),
     )
-    maps = (
-        torch.randn(5, 4, 9, 12)
-        .double()
-        .contiguous(memory_format=torch.channels_last)
-        .requires_grad_()
-    )
+    layers = nn.Sequential(nn.Conv2d(3, 4, 3, padding=(2, 1)).double(), nn.ReLU(), norm)
+    inputs = torch.randn(5, 3, 7, 12).double().contiguous(memory_format=torch.channels_last)
     found, weights = [], torch.randn(5, 4, 3, 4).double()
-    for layer in (relu_norm_pool, lambda x, n, *_: torch.max_pool2d(n(x.relu()), 3, 3, 1)):
-        own = copy.deepcopy(norm)
-        out = layer(maps.clone(), own, 3, 1)
-        found.append(
-            [out, torch.autograd.grad(out, [maps, *own.parameters()], weights), own.state_dict()]
+    for fused in (True, False):
+        own, x = copy.deepcopy(layers), inputs.clone().requires_grad_()
+        out = (
+            convolve_norm_pool(x, own[0], own[2], 3, 1)
+            if fused
+            else torch.max_pool2d(own(x), 3, 3, 1)
         )
+        gradients = torch.autograd.grad(out, [x, *own.parameters()], weights)
+        found.append([out, gradients, own.state_dict()])
     torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("chance", [0, 0.2, 0.5, 0.9])
+def test_ststnets_own_dropout_zeroes_its_share_of_every_channel_and_keeps_the_mean(chance):
+    torch.manual_seed(0)
+    kept = _quick_dropout(torch.ones(200, 16, 10, 10), chance)
+    assert ((kept == 0).float().mean((0, 2, 3)) - chance).abs().max() < 0.015
+    assert kept.max() == pytest.approx(1 / (1 - chance))

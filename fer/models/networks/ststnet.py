@@ -6,10 +6,18 @@ from torch.nn import functional
 
 from fer.models.backbone import resize
 from fer.models.head import Dropout
-from fer.models.pooled_norm import relu_norm_pool
+from fer.models.pooled_norm import convolve_norm_pool
 from fer.models.spec import NetworkSpec
 
 _SIDE = 28
+
+
+def _quick_dropout(maps: Tensor, chance: float) -> Tensor:
+    """Use each random number for four values. On a CPU, torch's dropout is ten times as slow."""
+    batch, channels, height, width = maps.shape
+    bits = maps.new_empty((batch, height, width, channels // 4), dtype=torch.int64)
+    draws = bits.random_(-(2**63), None).view(torch.int16).to(maps.dtype).permute(0, 3, 1, 2)
+    return maps * draws.ge_(round(2**16 * (chance - 0.5))).div_(1 - chance)
 
 
 class STSTNet(nn.Module):
@@ -45,13 +53,9 @@ class STSTNet(nn.Module):
             maps = functional.batch_norm(maps, mean, variance, gain, shift, self.training)
             maps = functional.max_pool2d(maps, 3, stride=3, padding=1)
         else:
-            padded = functional.pad(maps, (2, 2, 2, 2))  # on a CPU, faster than the layer's padding
-            maps = functional.conv2d(padded, self.convolution.weight, self.convolution.bias)
-            maps = relu_norm_pool(maps, self.norm, size=3, padding=1)
-        if self.training and maps.is_cpu:  # three times as fast there as torch's own dropout
-            maps = maps * torch.rand_like(maps).add_(1 - self.dropout).floor_().div_(
-                1 - self.dropout
-            )
+            maps = convolve_norm_pool(maps, self.convolution, self.norm, size=3, padding=1)
+        if self.training and maps.is_cpu:
+            maps = _quick_dropout(maps, self.dropout)
         else:
             maps = functional.dropout(maps, self.dropout, self.training)
         features = functional.avg_pool2d(maps, 2).flatten(1)
