@@ -20,7 +20,7 @@ Solve = Callable[[np.ndarray], np.ndarray]
 _TOLERANCE, _ROUNDING = 5e-4, 5e-4
 _RELAXATION = 1.85
 _STEPS_PER_ROUND = 7
-_ROUNDS = 20
+_ROUNDS, _ROWS_PER_FURTHER_ROUND = 20, 150  # the larger a problem, the dearer it is to give up
 _LEAST_PIVOT = 0.035  # what a typical row adds to those before it, as a share of the variance
 _BLOCK, _LAST_BLOCK = 160, 400
 
@@ -112,7 +112,7 @@ def _iterate(
     response = solve(np.ones((1, rows), np.float32))[0]  # of the coefficients to the offset
     offset_weights = response / response.sum()
     point = np.minimum(np.maximum(0, limits[0]), limits[1])
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS + rows // _ROWS_PER_FURTHER_ROUND):
         points, residuals = np.empty((2, len(waiting), _STEPS_PER_ROUND, rows), np.float32)
         for step in range(_STEPS_PER_ROUND):
             bounded = _bounded(point, limits)

@@ -59,11 +59,12 @@ def solve_dual(gram: np.ndarray, problems: Problems, rank: int | None = None) ->
 
 # The next two functions estimate which machines a solver finishes sooner than LIBSVM would. Their
 # constants are typical times, in nanoseconds per entry of the kernel matrix. LIBSVM is slower with
-# a larger C.
+# a larger C, and for numbers, where each row has two coefficients.
 def _quicker_together(problems: Problems) -> np.ndarray:
     machines, rows = problems.costs.shape
     factor, steps, overhead = 0.003 * rows, 5 + 0.9 * machines, 2e6 / rows**2
-    one_by_one = np.clip(4 * problems.costs.mean(1) ** 0.4, 3, 15).sum()
+    coefficients = 1 + np.isfinite(problems.high[:, 0] - problems.low[:, 0])
+    one_by_one = np.clip(4 * problems.costs.mean(1) ** 0.4, 3, 15) @ coefficients
     return np.full(machines, factor + steps + overhead < one_by_one)
 
 
