@@ -68,7 +68,7 @@ def run_side(topic: str, row: str, options: argparse.Namespace, baseline: Any) -
         os.environ["FER_CACHE_DIR"] = str(Path(scratch, "cache"))
         (folder := Path(scratch, "work")).mkdir()
         job = import_module(topic).ROWS[row](
-            Bench(options.data, folder, options.device, options.scale)
+            Bench(options.data, folder, options.device, options.scale, options.api)
         )
         try:
             if baseline is None and job.baseline:
@@ -100,6 +100,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path, default=os.environ.get("FER_TEST_DATA", "data"))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each job's size")
+    parser.add_argument("--api", action="store_true", help="run the growth rows through Python")
     options = parser.parse_args()
     options.data = options.data.absolute()
     for word in options.rows:

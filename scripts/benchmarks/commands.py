@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,45 @@ _USUAL_SIZE = 500
 _UNITS = {"happiness": "6+12", "surprise": "1+2+5", "sadness": "1+15", "neutral": "14"}
 
 
-def _fer(*words: object) -> str:
-    command = [sys.executable, "-m", "fer", *map(str, words)]
+def _python(*words: object) -> str:
+    command = [sys.executable, *map(str, words)]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+_fer = partial(_python, "-m", "fer")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of fer on a table of faces, as a command or in Python.
+
+    Attributes:
+        options, settings: The keyword arguments and the `--set` keys. `FOLDER` is the table's.
+    """
+
+    name: str
+    options: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def flags(self) -> list[str]:
+        options = [word for key, value in self.options.items() for word in (f"--{key}", value)]
+        pairs = (f"{key}={value}".replace(" ", "") for key, value in self.settings.items())
+        return options + [word for pair in pairs for word in ("--set", pair)]
+
+    def run(self, table: Path, api: bool) -> str:
+        source = (
+            [str(table.with_name("faces"))] if self.name == "predict" else ["table", str(table)]
+        )
+        words = ["-m", "fer", self.name, *source, *self.flags, "--input", "faces"]
+        if api:
+            keywords = self.options | ({"settings": self.settings} if self.settings else {})
+            call = f"fer.{self.name}(*{source}, **{keywords}, input='faces')"
+            words = [
+                "-c",
+                f"import fer; result = {call}; print(getattr(result, 'metrics', result))",
+            ]
+        return _python(*(word.replace("FOLDER", str(table.parent)) for word in words))
 
 
 def help_(bench: Bench) -> Comparison:
@@ -84,53 +121,52 @@ def _faces(bench: Bench, count: int) -> Path:
     return table
 
 
-def growth(words: str, bench: Bench) -> Comparison:
+def growth(call: Call, bench: Bench) -> Comparison:
     """Time a command at ten times the usual size; the baseline is ten runs at the usual size."""
     small = round(_USUAL_SIZE * bench.scale)
     tables = {count: _faces(bench, count) for count in (small, 10 * small)}
 
     def run(count: int) -> str:
-        table = tables[count]
-        source = [table.with_name("faces")] if words == "predict" else ["table", table]
-        command, *flags = (word.replace("FOLDER", str(table.parent)) for word in words.split())
-        return _fer(command, *source, *flags, "--input", "faces")
+        return call.run(tables[count], bench.api)
 
     def check(large: str, usual: Any) -> str:
-        assert large and usual and large != usual
+        assert large and usual and (large != usual or call.name == "train")  # it prints a path
         return "both finish"
 
-    work = f"`fer {words}` on {10 * small:,} faces"
+    work = f"`fer {' '.join([call.name, *call.flags])}` on {10 * small:,} faces"
     usual = f"Ten times the run on {small}"
     return Comparison(work, partial(run, 10 * small), check, partial(run, small), usual, 10)
 
 
+def _evaluate(method: str = "", target: str = "", **settings: Any) -> Call:
+    options = {"split": "kfold:5", "target": target, "method": method}
+    return Call("evaluate", {key: value for key, value in options.items() if value}, settings)
+
+
 _GROWING = {
-    "check": "check",
-    "predict": "predict",
-    "train": "train --method wavelet-softmax --set epochs=5 --out model.safetensors",
-    "default": "evaluate --split kfold:5",
+    "check": Call("check"),
+    "predict": Call("predict"),
+    "train": Call(
+        "train", {"method": "wavelet-softmax", "out": "model.safetensors"}, {"epochs": 5}
+    ),
+    "default": _evaluate(),
     **{
-        method: f"evaluate --split kfold:5 --method {method}"
+        method: _evaluate(method)
         for method in ("dct-hinge", "lbp+svm", "hog+knn", "gabor+lvq", "dct+id3", "dct+hmm")
     },
-    **{
-        name: f"evaluate --split kfold:5 {words}"
-        for name, words in {
-            "units": "--target action-units --method hog+svm",
-            "numbers": "--target valence --method hog+svm",
-            "baseline": "--method hog+knn --set baseline=subject",
-            "views": "--method dct-hinge --set epochs=5 --set views=apex,before",
-            "search": "--method dct-hinge --set epochs=5 --set search={'dropout':[0,0.3]}",
-            "early-stopping": "--method dct-hinge --set patience=2 --set keep=best",
-            "pretrain": "--method dct-hinge --set epochs=5 --set pretrain=FOLDER/samples.csv",
-            "outside": "--predictions FOLDER/theirs.csv",
-        }.items()
-    },
+    "units": _evaluate("hog+svm", "action-units"),
+    "numbers": _evaluate("hog+svm", "valence"),
+    "baseline": _evaluate("hog+knn", baseline="subject"),
+    "views": _evaluate("dct-hinge", epochs=5, views="apex,before"),
+    "search": _evaluate("dct-hinge", epochs=5, search={"dropout": [0, 0.3]}),
+    "early-stopping": _evaluate("dct-hinge", patience=2, keep="best"),
+    "pretrain": _evaluate("dct-hinge", epochs=5, pretrain="FOLDER/samples.csv"),
+    "outside": Call("evaluate", {"split": "kfold:5", "predictions": "FOLDER/theirs.csv"}),
 }
 ROWS = {
     "help": help_,
     "run-again": run_again,
     "demo": demo,
     "every-pair": every_pair,
-    **{f"growth-{name}": partial(growth, words) for name, words in _GROWING.items()},
+    **{f"growth-{name}": partial(growth, call) for name, call in _GROWING.items()},
 }

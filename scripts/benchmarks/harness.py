@@ -14,12 +14,14 @@ class Bench:
         data: The folder with `london`, `megc2019-flow`, `videos` and `weights`.
         scratch: An empty folder of the row's own.
         scale: Multiplies the size of the job.
+        api: Whether the growth rows call fer from a Python script, instead of running its command.
     """
 
     data: Path
     scratch: Path
     device: str
     scale: float = 1.0
+    api: bool = False
 
 
 @dataclass(frozen=True)
