@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -80,6 +80,16 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise UserError(f"{path} is a folder", "Name a file to write.")
     if path.exists() and not overwrite:
         raise UserError(f"{path} already exists", "Choose another name, or pass --overwrite.")
+
+
+def refuse_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path], overwrite: bool) -> None:
+    """Like `refuse_existing` for each output, which must also be no input and no other output."""
+    taken = {path.resolve() for path in inputs}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise UserError(f"{output} is named twice", "Give each output a name of its own.")
+        taken.add(output.resolve())
+        refuse_existing(output, overwrite)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fer.core.arrays import RowArray
+from fer.core.row_cache import batches
 
 _BYTES_AT_ONCE = 32 << 20
 
@@ -45,4 +46,4 @@ Rows = RowArray | LazyRows
 def in_parts(data: Rows, rows: np.ndarray) -> list[np.ndarray]:
     """Divide these rows into parts that are small enough to read at once."""
     size = max(_BYTES_AT_ONCE * len(data) // max(data.nbytes, 1), 1)
-    return [rows[at : at + size] for at in range(0, len(rows), size)]
+    return batches(rows, size)

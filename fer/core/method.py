@@ -266,8 +266,7 @@ class Method(ABC):
         """Do the work that all folds share, such as features.
 
         It has no access to labels, and a row's result may depend on no other person's rows. The
-        result
-        is picklable, and its large parts are NumPy arrays, so that processes share them.
+        result is picklable, and its large parts are NumPy arrays, so that processes share them.
         """
 
     @abstractmethod

@@ -10,10 +10,11 @@ import numpy as np
 
 from fer.core.files import is_image_name
 from fer.core.samples import Problem, Sample, Samples
+from fer.core.wording import some
 from fer.datasets.assembly import assemble, incomplete
 from fer.datasets.labels import known_label
 from fer.datasets.request import Request
-from fer.datasets.sheets import read_bytes, read_sheet, some
+from fer.datasets.sheets import read_bytes, read_sheet
 from fer.datasets.tree import Tree
 
 PROTOCOLS = {"8class": 8, "7class": 7}

@@ -7,7 +7,7 @@ from fer.core.errors import UserError
 from fer.core.files import SYNTHETIC_MARK
 from fer.core.samples import Input, Problem, Sample, Samples
 from fer.core.targets import Classes, MultiLabel, Target
-from fer.datasets.sheets import some
+from fer.core.wording import some
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "trainset"), "train"),

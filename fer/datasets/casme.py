@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import replace
 
 from fer.core.samples import Problem, Samples
+from fer.core.wording import some
 from fer.datasets import casme2, events
 from fer.datasets.clips import Clips, combine, find_copies, gather
 from fer.datasets.events import Event
 from fer.datasets.request import Request
-from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
 
 LAYOUT = replace(

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from fer.core.samples import Problem, Samples
+from fer.core.wording import some
 from fer.datasets import events
 from fer.datasets.clips import Clips, Layout, combine, find_copies, gather
 from fer.datasets.events import Event, Protocol, kept, three_classes
 from fer.datasets.labels import known_label
 from fer.datasets.request import Request
-from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
 
 LAYOUT = Layout(

@@ -11,6 +11,7 @@ from fer.core.errors import UserError, unknown
 from fer.core.intervals import LongVideos
 from fer.core.samples import Input, Samples
 from fer.core.targets import CD6ME_UNITS, Continuous, MultiLabel, Target
+from fer.core.wording import some
 from fer.datasets import (
     affectnet,
     casme,
@@ -42,7 +43,7 @@ from fer.datasets import (
 )
 from fer.datasets.assembly import is_synthetic
 from fer.datasets.request import Request
-from fer.datasets.sheets import plain, some
+from fer.datasets.sheets import plain
 from fer.datasets.tree import OtherLayout
 
 SPOTTING = "spotting"

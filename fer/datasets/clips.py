@@ -10,12 +10,12 @@ from pathlib import Path
 from fer.core.errors import UnusableSample, UserError
 from fer.core.files import is_image_name, numbered_frames
 from fer.core.samples import Input, Problem, Sample, Samples
+from fer.core.wording import some
 from fer.datasets.action_units import known_units
 from fer.datasets.assembly import assemble, incomplete
 from fer.datasets.events import Event, Key, key
 from fer.datasets.repair import Match, settle
 from fer.datasets.request import Request
-from fer.datasets.sheets import some
 from fer.datasets.tree import Tree, children
 
 _OWNERS_NAME = re.compile(r"(raw|rawpic|selected|selectedpic|cropped|/samm)(/hs|/vis|/nir)?$", re.I)

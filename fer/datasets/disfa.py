@@ -11,9 +11,10 @@ from fer.core.files import numbered_frames
 from fer.core.media import open_container
 from fer.core.samples import Problem, Sample, Samples
 from fer.core.targets import MultiLabel
+from fer.core.wording import some
 from fer.datasets.assembly import assemble, note_count
 from fer.datasets.request import Request
-from fer.datasets.sheets import read_bytes, some
+from fer.datasets.sheets import read_bytes
 from fer.datasets.tree import Tree
 from fer.datasets.videos import VIDEO
 

@@ -14,10 +14,11 @@ from pathlib import Path
 from fer.core.errors import UserError
 from fer.core.files import STILL_SUFFIXES, is_video
 from fer.core.samples import Problem
+from fer.core.wording import some
 from fer.datasets import subjects
 from fer.datasets.labels import one_spelling, subject_key
 from fer.datasets.request import Request
-from fer.datasets.sheets import NO_VALUE, Columns, Row, Sheet, plain, read_sheet, some, visible
+from fer.datasets.sheets import NO_VALUE, Columns, Row, Sheet, plain, read_sheet, visible
 from fer.datasets.tree import OtherLayout, children
 
 PATH = {

@@ -6,10 +6,11 @@ from pathlib import Path
 from fer.core.errors import UserError
 from fer.core.files import is_image_name, is_video
 from fer.core.samples import Problem, Sample, Samples
+from fer.core.wording import some
 from fer.datasets.assembly import SPLIT_NAMES, assemble
 from fer.datasets.labels import in_order, one_spelling, subject_key
 from fer.datasets.request import Request
-from fer.datasets.sheets import plain, some
+from fer.datasets.sheets import plain
 from fer.datasets.tree import OtherLayout, Tree, children
 
 PROTOCOLS = ("all", "subjects", "clips")

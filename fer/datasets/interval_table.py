@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fer.core.errors import UnusableSample
-from fer.core.intervals import MICRO_SECONDS, Interval, LongVideo, LongVideos
+from fer.core.intervals import Interval, LongVideo, LongVideos, kind_by_duration
 from fer.core.media import frame_rate, open_container
 from fer.core.samples import Problem
 from fer.datasets.assembly import nothing_usable
@@ -98,7 +98,7 @@ def _kind(entry: Entry, frames: int, fps: float | None, problems: list[Problem])
             "nothing says whether this is a micro- or a macro-expression",
             "Add a `kind` column (micro or macro), or an `fps` column so that the length decides.",
         )
-    return "micro" if frames / fps <= MICRO_SECONDS else "macro"
+    return kind_by_duration(frames / fps)
 
 
 def _recorded_fps(video: Path) -> float | None:

@@ -12,8 +12,9 @@ from fer.core.samples import Samples
 from fer.core.spreadsheets import unescaped
 from fer.core.targets import Classes, Target
 from fer.core.targets.base import Columns
+from fer.core.wording import some
 from fer.datasets.labels import canonical, label_key
-from fer.datasets.sheets import Row, Sheet, plain, read_sheet, some
+from fer.datasets.sheets import Row, Sheet, plain, read_sheet
 
 _FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 

@@ -11,11 +11,12 @@ from fer.core.progress import log
 from fer.core.samples import Sample, Samples
 from fer.core.spreadsheets import unescaped
 from fer.core.targets import Intervals
+from fer.core.wording import some
 from fer.datasets.entries import PATH, SHARED_COLUMNS
 from fer.datasets.labels import canonical
 from fer.datasets.long_videos import kind_of
 from fer.datasets.outside import FromFile, by_method_and_seed
-from fer.datasets.sheets import Row, read_sheet, some
+from fer.datasets.sheets import Row, read_sheet
 from fer.datasets.video_names import VideoNames
 
 _REQUIRED = {

@@ -2,10 +2,10 @@
 
 from fer.core.errors import UserError
 from fer.core.samples import Problem, Sample, Samples
+from fer.core.wording import some
 from fer.datasets.assembly import assemble, incomplete
 from fer.datasets.labels import EMOTIONS, canonical
 from fer.datasets.request import Request
-from fer.datasets.sheets import some
 from fer.datasets.stills import images, with_references
 from fer.datasets.tree import Tree
 

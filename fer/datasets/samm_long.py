@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fer.core.intervals import LongVideos
 from fer.core.samples import Problem
+from fer.core.wording import some
 from fer.datasets import samm
 from fer.datasets.clips import Layout, find_copies
 from fer.datasets.events import EMOTION_COLUMN, FRAME_COLUMNS, coding_rows
@@ -18,7 +19,7 @@ from fer.datasets.long_videos import (
     listed_videos,
 )
 from fer.datasets.request import Request
-from fer.datasets.sheets import Row, some
+from fer.datasets.sheets import Row
 from fer.datasets.tree import Tree
 
 LAYOUT = Layout(

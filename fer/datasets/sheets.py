@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from fer.core.errors import UserError
+from fer.core.wording import some
 from fer.datasets.workbooks import Grid, worksheets
 
 MAX_ROWS = 2_000_000
@@ -40,13 +41,6 @@ def visible(text: str) -> str:
 def plain(name: str) -> str:
     """Return a column or file name without case, spaces and punctuation."""
     return _NOT_ALPHANUMERIC.sub("", name).lower()
-
-
-def some(names: Iterable[object], shown: int = 8) -> str:
-    """Return the first few of `names`, for a message."""
-    listed = [str(name) for name in names]
-    rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
-    return ", ".join(listed[:shown]) + rest
 
 
 @dataclass(slots=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from fer.core.errors import UserError
 from fer.core.samples import Problem, Samples
+from fer.core.wording import some
 from fer.datasets.assembly import incomplete, is_synthetic
 from fer.datasets.clips import Clips, Layout, all_copies, combine, frame_trees, gather, of_one_kind
 from fer.datasets.events import Event, Key, key
 from fer.datasets.request import Request
-from fer.datasets.sheets import some
 from fer.datasets.tree import Tree
 
 LAYOUT = Layout(

@@ -9,7 +9,7 @@ from pathlib import Path
 from fer.core.files import IMAGE_SUFFIXES
 from fer.core.recipe import REFERENCE
 from fer.core.samples import Input, Problem, Sample
-from fer.datasets.sheets import some
+from fer.core.wording import some
 from fer.datasets.tree import Tree
 
 IMAGE = f"(?:{'|'.join(re.escape(suffix) for suffix in sorted(IMAGE_SUFFIXES))})"

@@ -8,11 +8,12 @@ from pathlib import Path
 from fer.core.errors import UserError, unknown
 from fer.core.recipe import REFERENCE
 from fer.core.samples import Problem, Sample, Samples
+from fer.core.wording import some
 from fer.datasets.assembly import SPLIT_NAMES, assemble
 from fer.datasets.entries import VIEW_HEADER, Entry, Table, all_or_none, conflict, read_table
 from fer.datasets.labels import in_order
 from fer.datasets.request import Request
-from fer.datasets.sheets import Sheet, plain, some
+from fer.datasets.sheets import Sheet, plain
 from fer.datasets.table_targets import LABEL, UNITS, flag_columns, numeric_columns, read_truths
 from fer.datasets.timing import usable_apex
 

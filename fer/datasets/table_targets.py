@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from fer.core.errors import UserError
 from fer.core.samples import Problem
 from fer.core.targets import Continuous, MultiLabel, Target
+from fer.core.wording import some
 from fer.datasets.action_units import known_units, parse_units
 from fer.datasets.labels import label_key, one_spelling
 from fer.datasets.request import Request
-from fer.datasets.sheets import NUMBER, Columns, Row, Sheet, plain, some
+from fer.datasets.sheets import NUMBER, Columns, Row, Sheet, plain
 
 LABEL = {"label": ("label", "emotion", "class", "expression", "estimatedemotion")}
 UNITS = {"action units": ("actionunits", "actionunit", "aus", "au", "facs")}

@@ -11,7 +11,8 @@ from pathlib import Path
 from fer.core.errors import UserError
 from fer.core.files import is_clutter
 from fer.core.samples import Problem
-from fer.datasets.sheets import SHEET_SUFFIXES, plain, some
+from fer.core.wording import some
+from fer.datasets.sheets import SHEET_SUFFIXES, plain
 
 _SYSTEM_FOLDERS = frozenset({"lost+found", "System Volume Information", "$RECYCLE.BIN"})
 _ARCHIVE = r".*\.(zip|rar|7z|tar|tgz|tar\.gz)"

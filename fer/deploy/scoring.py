@@ -68,10 +68,7 @@ class Scoring:
         if self._embeddings:
             scores, embeddings = self._model.embed(rows, own)
         else:
-            scores, embeddings = (
-                self._model.scores(rows, own),
-                np.full(len(faces), None),
-            )
+            scores, embeddings = self._model.scores(rows, own), np.full(len(faces), None)
         if not np.isfinite(scores).all():
             raise UserError(f"the model '{info.name}' gives scores that are not numbers")
         if baseline and not has_own_baseline(info):

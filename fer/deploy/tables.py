@@ -14,6 +14,7 @@ from numpy.lib.format import write_array_header_1_0
 from fer.core.errors import needing_full_install
 from fer.core.spreadsheets import as_text
 from fer.core.targets import Target
+from fer.core.wording import spelt_out
 from fer.deploy.results import FaceResult, Prediction, UnreadableInputs
 
 if TYPE_CHECKING:
@@ -95,12 +96,7 @@ def to_table(predictions: Iterable[Prediction], layout: Layout) -> "pd.DataFrame
 def write_csv(predictions: Iterable[Prediction], layout: Layout, file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
     for row in chain([layout.types], chain.from_iterable(map(layout.rows, predictions))):
-        writer.writerow(_text(cell) if isinstance(cell, str) else cell for cell in row)
-
-
-def _text(cell: str) -> str:
-    """Disarm formulas, and spell out the bytes of a file name that aren't text."""
-    return as_text(cell.encode(errors="backslashreplace").decode())
+        writer.writerow(as_text(spelt_out(cell)) if isinstance(cell, str) else cell for cell in row)
 
 
 def saving_embeddings(predictions: Iterable[Prediction], path: Path) -> Iterator[Prediction]:

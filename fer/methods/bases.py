@@ -13,7 +13,7 @@ from fer.core.errors import UserError
 from fer.core.method import State
 from fer.core.modelfile import MODEL_FORMAT, ModelFile, find_model
 from fer.methods.configs import NetworkConfig, parse_config, stored_form
-from fer.models.weights import read_weights
+from fer.models.weights import read_weights, tensors_in
 from fer.training.checkpoints import as_model_file
 
 
@@ -33,11 +33,7 @@ def _open(path: Path, *_stamp: object) -> ModelFile | State:
     content = read_weights(path)
     if isinstance(content, dict) and "fer" in content:
         return _migrated(as_model_file(content, path), path)
-    for wrapper in ("state_dict", "model_state_dict", "model"):
-        if isinstance(content, dict) and isinstance(content.get(wrapper), dict):
-            content = content[wrapper]  # type: ignore[assignment]
-    entries = content.items() if isinstance(content, dict) else ()
-    tensors = {key: value.detach() for key, value in entries if isinstance(value, torch.Tensor)}
+    tensors = tensors_in(content)
     if not tensors:
         raise UserError(
             f"{path} holds no weights", "Save them with torch.save(model.state_dict())."

@@ -74,9 +74,8 @@ def _is_factory(found: object) -> bool:
 
 def keys(document: Document) -> Keys:
     found = _find(document["classifier"])
-    hidden = (
-        ("random_state",) if _is_built_in(document["classifier"]) else ()
-    )  # the fold's seed decides
+    # The fold's seed decides the random state of a built-in classifier.
+    hidden = ("random_state",) if _is_built_in(document["classifier"]) else ()
     own = keys_in(found, without=hidden) if _is_factory(found) else {}
     return (
         {"pca": Key(SklearnAdapter, "pca")}

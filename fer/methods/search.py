@@ -10,7 +10,7 @@ from torch import nn
 
 from fer.core.method import Fold, Model, Size, State
 from fer.core.settings import Settings
-from fer.methods.configs import SEARCH_FOLDS, Mixing, SearchConfig
+from fer.methods.configs import SEARCH_FOLDS, Mixing, NetworkConfig, SearchConfig
 from fer.methods.documents import combinations, plain
 from fer.methods.ensemble import Composite
 
@@ -45,9 +45,11 @@ class Search(Composite):
 
     def size(self) -> Size | None:
         """Return that of the largest candidate."""
+        # Most searches vary only the training, and counting a network's arithmetic takes a while.
         distinct = {
-            repr((p.config.inputs_of_parts, getattr(p.config, "model", p))): p
-            for p in self.members.values()
+            repr((one.config.inputs, one.config.model)): one
+            for one in self.members.values()
+            if isinstance(one.config, NetworkConfig)
         }
         sizes = [size for member in distinct.values() if (size := member.size())]
         return max(sizes, key=lambda size: size.parameters, default=None)

@@ -66,14 +66,10 @@ def resolve_training(
         is_built_in(objective.loss, target) or objective.loss == OWN_LOSS
     )
     defaults: Document = {"cuda_graph": is_ours}
-    if (
-        linear
-        and not Augmentation.pick(document).changes_pixels
-        and document.get("precision", "auto") == "auto"
-    ):
-        document = document | {
-            "precision": "float32"
-        }  # rounding would cost accuracy and save no time
+    trains_on_features = linear and not common["augmentation"].changes_pixels
+    if trains_on_features and document.get("precision", "auto") == "auto":
+        # Rounding would cost accuracy and save no time.
+        document = document | {"precision": "float32"}
     execution = _execution(defaults | document, task)
     return TrainingConfig(
         **common, objective=objective, optimisation=optimisation, execution=execution

@@ -23,9 +23,9 @@ def convolve_norm_pool(
     gain = norm.weight
     is_plain = inputs.is_cpu and isinstance(gain, nn.Parameter)
     if norm.training and is_plain and not torch.is_autocast_enabled("cpu") and gain.min() > 0:
-        rows, columns = convolution.padding
+        rows, columns = map(int, convolution.padding)
         # Padding first is faster than the convolution's own padding.
-        padded = functional.pad(inputs, [int(columns)] * 2 + [int(rows)] * 2)
+        padded = functional.pad(inputs, [columns, columns, rows, rows])
         weights = convolution.weight, convolution.bias, gain, norm.bias
         return _Fused.apply(padded, *weights, norm, ([size] * 2, [size] * 2, [padding] * 2))
     return functional.max_pool2d(norm(convolution(inputs).relu_()), size, size, padding)

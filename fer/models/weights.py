@@ -5,6 +5,7 @@ import sys
 from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -28,7 +29,7 @@ VIDEO_NETWORKS = (
 _OR_FROM_SCRATCH = "To train a network from scratch, pass --set weights=none."
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
+def read_weights(path: Path) -> Any:
     """Read a `.safetensors` or PyTorch file of tensors, running no code from it."""
     if not path.is_file():
         raise UserError(f"no such weights file: {path}", "Give a file, `imagenet` or `none`.")
@@ -41,6 +42,15 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             f"{path} is damaged, or holds more than plain tensors",
             "Give a .safetensors file, or one written by torch.save(model.state_dict()).",
         ) from None
+
+
+def tensors_in(content: Any) -> dict[str, Tensor]:
+    """Return the weights in a file's content, which a checkpoint may have wrapped."""
+    for wrapper in ("state_dict", "model_state_dict", "model"):
+        if isinstance(content, dict) and isinstance(content.get(wrapper), dict):
+            content = content[wrapper]
+    entries = content.items() if isinstance(content, dict) else ()
+    return {key: value.detach() for key, value in entries if isinstance(value, Tensor)}
 
 
 @cache
@@ -78,7 +88,7 @@ def published_weights(backbone: str) -> dict[str, Tensor]:
 def load_weights(body: nn.Module, backbone: str, weights: str) -> None:
     """Fill every tensor of `body`. The source may hold more, such as a classifier."""
     source = published_weights(backbone) if weights == "imagenet" else read_weights(Path(weights))
-    source = source.get("state_dict", source) if isinstance(source, dict) else {}  # type: ignore[assignment]
+    source = tensors_in(source)
     wanted = {k: v for k, v in body.state_dict().items() if not k.endswith("num_batches_tracked")}
     if wrong := [k for k, v in wanted.items() if getattr(source.get(k), "shape", None) != v.shape]:
         raise UserError(

@@ -12,9 +12,10 @@ import pandas as pd
 from fer.core.errors import UserError
 from fer.core.run import Run, RunInfo
 from fer.core.targets import Intervals, Target
+from fer.core.wording import counted
 from fer.evaluation.statistics import Answers, Difference, Jackknife
 from fer.reporting.entries import Entry, read_entries
-from fer.reporting.table import counted, listed
+from fer.reporting.table import listed
 
 
 @dataclass(frozen=True, eq=False)

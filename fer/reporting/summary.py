@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from fer.core.run import MethodInfo
+from fer.core.wording import counted
 from fer.evaluation.statistics import Answers
 from fer.reporting import comparisons
 from fer.reporting.entries import Entry
 from fer.reporting.groups import Group
 from fer.reporting.published import rafd2013
-from fer.reporting.table import METHOD, Cell, Column, Row, Table, cells, counted, with_spread
+from fer.reporting.table import METHOD, Cell, Column, Row, Table, cells, with_spread
 from fer.reporting.targets import presentation
 
 # Papers on the MEGC2019 composite list its corpora in this order.

@@ -85,10 +85,6 @@ def with_spread(per_seed: np.ndarray, digits: int = 3) -> str:
     return f"{per_seed.mean():z.{digits}f}{spread}"
 
 
-def counted(number: int, singular: str, plural: str = "") -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
-
-
 def listed(names: Sequence[str], most: int = 4) -> str:
     """Return names as a phrase, such as "a, b, c and 5 more"."""
     if len(names) > most:

@@ -115,9 +115,8 @@ class CorpusDataModule(LightningDataModule):
         self.inputs = resolve_inputs(
             preparation, Task.of(self.samples), list(VIEWS), "the datamodule"
         )
-        self.annotated = (
-            False  # a network's own loss gets subjects and action units as a third item
-        )
+        # For a network's own loss, a batch gets a third item with subjects and action units.
+        self.annotated = False
         self.scheme, self.fold, self.seed = Scheme.parse(split, self.samples), fold, seed
         self.validation, self.skip_unusable = validation, skip_unusable
         self.batch_size, self.num_workers = batch_size, num_workers

@@ -12,8 +12,8 @@ from fer.core.errors import UserError
 from fer.core.run import MethodInfo
 from fer.core.samples import Samples
 from fer.core.targets import Target
+from fer.core.wording import some
 from fer.datasets.outside import Answers, FromFile, read_answers
-from fer.datasets.sheets import some
 from fer.evaluation.jobs import Job
 from fer.evaluation.results import truth_table
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from fer.core.errors import UserError, needing_full_install
-from fer.core.files import refuse_existing, replacing
+from fer.core.files import refuse_outputs, replacing
 from fer.core.modelfile import DEFAULT_MODEL, find_model
 from fer.core.samples import Input
 from fer.deploy.annotate import annotated, check_annotation
@@ -103,11 +103,8 @@ def write_predictions(
 ) -> None:
     """Stream predictions as CSV, and perhaps save their embeddings and draw them on the input."""
     references = options.reference if isinstance(options.reference, list) else []
-    targets = [target for target in (out, annotate, embeddings) if isinstance(target, Path)]
-    for index, target in enumerate(targets):
-        if any(target.resolve() == p.resolve() for p in inputs + references + targets[:index]):
-            raise UserError(f"{target} is named twice", "Give each output a name of its own.")
-        refuse_existing(target, overwrite)
+    table = out if isinstance(out, Path) else None
+    refuse_outputs([table, annotate, embeddings], inputs + references, overwrite)
     if embeddings and embeddings.suffix.lower() != ".npy":
         raise UserError(f"embeddings can't be written as {embeddings}", "End the name in .npy.")
     options = replace(options, keep_images=bool(annotate), embeddings=bool(embeddings))

@@ -10,12 +10,13 @@ from fer.core.progress import log
 from fer.core.run import Run
 from fer.core.samples import Samples
 from fer.core.version import __version__
+from fer.core.wording import counted
 from fer.prepare.sources import source_digests
 from fer.reporting.page import check_page_path
 from fer.reporting.review.page import write_review
 from fer.reporting.review.pictures import Pictures, draw, shown_recipes, titles
 from fer.reporting.review.ranking import Ranking, rank
-from fer.reporting.table import counted, listed
+from fer.reporting.table import listed
 from fer.workflows.experiment import Experiment
 from fer.workflows.finished_runs import finished_runs
 from fer.workflows.keys import samples_key

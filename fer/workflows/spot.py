@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fer.core.errors import UnusableSample, UserError
-from fer.core.files import refuse_existing
+from fer.core.files import refuse_outputs
 from fer.core.progress import log
 from fer.core.samples import Sample
 from fer.core.spreadsheets import write_csv
+from fer.core.wording import spelt_out
 from fer.prepare.video import Video
 from fer.spotting.events import COLUMNS, Event
 from fer.spotting.settings import SpotSettings
@@ -48,14 +49,14 @@ def spot(
     predictor = _load(model, (settings or {}).get("detector")) if model else None
     rows, panels = [], []
     for video in opened:
-        steps, panel = VideoScan(video, chosen), Timeline(_name(video.path.name))
+        steps, panel = VideoScan(video, chosen), Timeline(spelt_out(video.path.name))
         panel.events = spot_steps(steps, chosen, panel.add if timeline else None)
         panel.seconds = steps.seconds
         panels.append(panel)
         first = video.numbers[0] if video.path.is_dir() else 0
         for event in panel.events:
             verdict = _classify(predictor, video, event, chosen) if predictor else []
-            rows.append([_name(video.path), *event.row(first), *verdict])
+            rows.append([spelt_out(video.path), *event.row(first), *verdict])
     scores = list(_columns(predictor, None)) if predictor else []
     table = pd.DataFrame(rows, columns=["file", *COLUMNS, *scores])
     if out:
@@ -65,20 +66,10 @@ def spot(
     return table
 
 
-def _name(path: Path | str) -> str:
-    """Spell out the bytes of a file name that aren't text."""
-    return str(path).encode(errors="backslashreplace").decode()
-
-
 def _check_outputs(
     paths: list[Path], out: Path | None, timeline: Path | None, overwrite: bool
 ) -> None:
-    taken = {path.resolve() for path in paths}
-    for target in filter(None, (out, timeline)):
-        if target.resolve() in taken:
-            raise UserError(f"{target} is named twice", "Give each output a name of its own.")
-        taken.add(target.resolve())
-        refuse_existing(target, overwrite)
+    refuse_outputs([out, timeline], paths, overwrite)
     if timeline and timeline.suffix.lower() not in SUFFIXES:
         raise UserError(f"{timeline}: a timeline is written as {', '.join(SUFFIXES)}")
     if timeline and len(paths) > MOST_TIMELINES:

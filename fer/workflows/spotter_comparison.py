@@ -16,9 +16,9 @@ from fer.core.run import MethodInfo, Run, RunInfo
 from fer.core.samples import Problem, Samples
 from fer.core.targets import Intervals
 from fer.core.threads import map_ahead
+from fer.core.wording import some
 from fer.datasets.labels import canonical
 from fer.datasets.outside_events import SpottedEvents, read_events
-from fer.datasets.sheets import some
 from fer.evaluation.jobs import NO_ROWS, Job, plan_jobs
 from fer.evaluation.loop import Extras, Outcome
 from fer.evaluation.results import method_info
