@@ -17,7 +17,7 @@ from fer.core.leases import Lease, in_use
 from fer.core.version import __version__
 
 # Raise this when a detector, preparation step, feature or spotter changes its output.
-STEPS_VERSION = 2
+STEPS_VERSION = 3
 
 
 def digest(*parts: object) -> str:

@@ -1,7 +1,8 @@
-"""The detector that ships: two very small networks, in the manner of MTCNN.
+"""The detector that ships: three very small networks, in the manner of MTCNN.
 
 The proposer scans the image from large faces to small. The refiner looks at one face at a time,
-says how sure it is and places five landmarks; it then looks again, at the aligned crop.
+says how sure it is and places five landmarks; it then looks again, at the aligned crop. The few
+crops that are left go to the judge, a larger refiner, which has the last word on both.
 """
 
 import math
@@ -18,6 +19,7 @@ from fer.prepare.faces import Face, distinct, resize
 PROPOSER_SIDE, REFINER_SIDE = 16, 40
 MIRRORED = [1, 0, 2, 4, 3]  # the landmarks' order in a mirror
 THRESHOLD = 0.5
+FILES = ("face-proposer.onnx", "face-refiner.onnx", "face-judge.onnx")
 _STRIDE = 4  # the proposer's, and also the margin that lets a face reach past the image's edge
 _SMALLEST_SHARE = 1 / 40  # of the image's longer side
 _SMALLEST_SIDE = 20
@@ -25,9 +27,10 @@ _SMALLEST_SIDE = 20
 # clutter costs little time, and a crowd is still found whole. Both bounds are log-odds.
 _DOUBTFUL, _LIKELY = -1.0, 1.5
 _FEW_PROPOSALS, _MOST_PROPOSALS = 24, 400
-_PROMISING = (-2.0, -1.0)  # the log-odds that earn a second and a third look of the refiner
-_EVEN_ODDS = 2.0  # the refiner's output for a confidence of a half
+_PROMISING = (-3.0, -2.0)  # the log-odds that earn a second look of the refiner, and the judge's
+_EVEN_ODDS = 2.5  # the judge's output for a confidence of a half
 _TIGHT_CROP_ODDS = 2.0
+_MOST_COMPANY = 8
 _CLEAR = 0.98  # above this confidence, no better fit is sought
 # Confidence falls slowly under occlusion but at once on a scene cut, so a sudden drop ends a track.
 _LEAST_FOLLOWED, _MOST_FALL = -5.0, 4.0
@@ -58,21 +61,29 @@ class Pyramid:
     def crop(self, face: Face, size: int) -> np.ndarray:
         """Cut out a face from the level where it has 0.8 to 1.6 times this size."""
         level = min(int(math.log2(max(1.25 * face.side / size, 1))), len(self.levels) - 1)
-        matrix = face.scaled(0.5**level).matrix(size)
+        matrix = face.matrix(size, 0.5**level)
         return cv2.warpAffine(
             self.levels[level], matrix, (size, size), borderMode=cv2.BORDER_REPLICATE
         )
 
 
+def _look(
+    network: onnxruntime.InferenceSession, crops: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    (output,) = network.run(None, {"pixels": crops})
+    return output[:, 0], output[:, 1:].reshape(-1, 5, 2)
+
+
 class BuiltinDetector:
-    def __init__(self, proposer: Path, refiner: Path, threshold: float = THRESHOLD) -> None:
+    def __init__(self, folder: Path, threshold: float = THRESHOLD) -> None:
         self._least = _EVEN_ODDS + math.log(threshold / (1 - threshold))
-        self._needed = [min(odds, self._least) for odds in _PROMISING] + [self._least]
+        in_a_crowd = self._least - math.log(_MOST_COMPANY)
+        self._needed = [min(odds, in_a_crowd) for odds in _PROMISING] + [in_a_crowd]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # callers run an image per thread
-        self._proposer, self._refiner = (
-            onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-            for path in (proposer, refiner)
+        self._proposer, self._refiner, self._judge = (
+            onnxruntime.InferenceSession(folder / file, options, ["CPUExecutionProvider"])
+            for file in FILES
         )
 
     def search(self, image: np.ndarray) -> Iterator[Face]:
@@ -85,14 +96,16 @@ class BuiltinDetector:
             return list(self._search(pyramid, 2 * _SMALLEST_SHARE))
         for face in faces:
             least = np.clip(face.margin + self._least - _MOST_FALL, _LEAST_FOLLOWED, 0)
-            followed += self.refine(pyramid, [face], (_LEAST_FOLLOWED, least))
+            others = [other for other in faces if other is not face]
+            moved = self.refine(pyramid, [face], (_LEAST_FOLLOWED, least))
+            followed += [self._in_company(one, others) for one in moved]
         return distinct(followed)
 
     def describe(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
         """Give another detector's boxes landmarks and a confidence, and leave them in place."""
         pyramid, described = Pyramid(image), []
         for face in faces:
-            odds, points = self._look(pyramid.crop(face, REFINER_SIDE)[None])
+            odds, points = _look(self._refiner, pyramid.crop(face, REFINER_SIDE)[None])
             seen = self._placed(face, float(odds[0]), points[0])
             described.append(replace(face, landmarks=seen.landmarks, confidence=seen.confidence))
         return described
@@ -121,11 +134,7 @@ class BuiltinDetector:
             if not faces:
                 break
             crops = np.array([pyramid.crop(face, REFINER_SIDE) for face in faces])
-            odds, points = self._look(crops)
-            if look == len(needed):  # a mirror's second opinion halves the noise
-                mirror_odds, mirror_points = self._look(crops[:, :, ::-1].copy())
-                odds = (odds + mirror_odds) / 2
-                points = (points + mirror_points[:, MIRRORED] * [-1, 1]) / 2
+            odds, points = _look(self._refiner, crops) if look < len(needed) else self._rule(crops)
             odds = odds + [pyramid.prior(face) for face in faces]
             placed = (
                 self._placed(faces[i], float(odds[i]), points[i])
@@ -143,6 +152,7 @@ class BuiltinDetector:
         # A face waits for the next scale, where a better fit may take its place.
         found: list[Face] = []
         waiting: list[Face] = []
+        doubtful: list[Face] = []
         for step in range(largest, smallest - 1, -1):
             taken = found + [face for face in waiting if face.confidence > _CLEAR]
             proposals = [
@@ -150,19 +160,46 @@ class BuiltinDetector:
                 for face in self.propose(pyramid, step)
                 if all(face.overlap(other) < 0.7 for other in taken)
             ]
-            rivals = waiting + self.refine(pyramid, proposals, self._needed)
+            refined = self.refine(pyramid, proposals, self._needed)
+            doubtful += [face for face in refined if face.margin <= 0]
+            rivals = waiting + [face for face in refined if face.margin > 0]
             winners = distinct(found + sorted(rivals, key=lambda face: -face.margin))[len(found) :]
             winners.sort(key=lambda face: -face.side)
             settled = [face for face in winners if face in waiting]
             found, waiting = found + settled, [face for face in winners if face not in waiting]
-            yield from settled
-        yield from waiting
+            yield from self._steadied(pyramid, settled)
+        yield from self._steadied(pyramid, waiting)
+        yield from self._rescued(doubtful, found + waiting)
 
-    def _look(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (output,) = self._refiner.run(None, {"pixels": crops})
-        return output[:, 0], output[:, 1:].reshape(-1, 5, 2)
+    def _steadied(self, pyramid: Pyramid, faces: list[Face]) -> list[Face]:
+        """Align once more, so that a crop depends less on the proposal that it began with."""
+        if not faces:
+            return []
+        _, points = self._rule(np.array([pyramid.crop(face, REFINER_SIDE) for face in faces]))
+        odds = [face.margin + self._least for face in faces]
+        return sorted(map(self._placed, faces, odds, points), key=lambda face: -face.side)
+
+    def _rescued(self, doubtful: list[Face], found: list[Face]) -> list[Face]:
+        """Return the faces that company makes likely. None outgrows the main face."""
+        raised = (self._in_company(f, found) for f in doubtful if found and f.side < found[0].side)
+        likely = sorted((face for face in raised if face.margin > 0), key=lambda face: -face.margin)
+        return distinct(found + likely)[len(found) :]
+
+    def _in_company(self, face: Face, others: list[Face]) -> Face:
+        """Multiply a face's odds by the number of others of about its size, as people gather."""
+        company = sum(1 / 2 < face.side / other.side < 2 for other in others)
+        gain = math.log(min(max(company, 1), _MOST_COMPANY))
+        return self._with_odds(face, face.margin + self._least + gain)
+
+    def _rule(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Ask the judge about the crops and their mirror images, which halves the noise."""
+        odds, points = _look(self._judge, np.concatenate([crops, crops[:, :, ::-1]]))
+        seen, mirrored = np.split(points, 2)
+        return odds.reshape(2, -1).mean(0), (seen + mirrored[:, MIRRORED] * [-1, 1]) / 2
 
     def _placed(self, window: Face, odds: float, points: np.ndarray) -> Face:
+        return self._with_odds(Face.from_landmarks(window.to_image(points)), odds)
+
+    def _with_odds(self, face: Face, odds: float) -> Face:
         confidence = (1 + math.tanh((odds - _EVEN_ODDS) / 2)) / 2
-        face = Face.from_landmarks(window.to_image(points), confidence)
-        return replace(face, margin=odds - self._least)
+        return replace(face, confidence=confidence, margin=odds - self._least)

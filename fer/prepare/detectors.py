@@ -65,8 +65,7 @@ def load_detector(name: str, threshold: float | None = None) -> Detector:
 
     from fer.prepare.builtin import THRESHOLD, BuiltinDetector
 
-    proposer, refiner = _weights("builtin")
-    builtin = BuiltinDetector(proposer, refiner, threshold or THRESHOLD)
+    builtin = BuiltinDetector(bundled("checkpoints"), threshold or THRESHOLD)
     if name == "builtin":
         return Detector(name, builtin, builtin.follow)
 
@@ -83,7 +82,7 @@ def detector_key(name: str) -> str:
 
 def _weights(name: str) -> list[Path]:
     if name == "builtin":
-        return [bundled("checkpoints") / f"face-{part}.onnx" for part in ("proposer", "refiner")]
+        return sorted(bundled("checkpoints").glob("face-*.onnx"))
     if name == "cascade":
         return []
     if name == "yunet":

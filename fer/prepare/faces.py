@@ -68,10 +68,11 @@ class Face:
         landmarks = None if self.landmarks is None else self.landmarks * factor
         return replace(self, box=(x, y, width, height), landmarks=landmarks)
 
-    def matrix(self, size: int) -> np.ndarray:
-        """Return the 2x3 map from the image to a crop of this side, for `cv2.warpAffine`."""
-        x, y = (value - 0.5 for value in self.centre)  # OpenCV counts from a pixel's middle
-        cos, sin = (size / self.side * f(self.angle) for f in (math.cos, math.sin))
+    def matrix(self, size: int, scale: float = 1.0) -> np.ndarray:
+        """Return the 2x3 map to a crop of this side, from the image at `scale` times its size."""
+        (x, y), zoom = self.centre, size / (self.side * scale)
+        x, y = x * scale - 0.5, y * scale - 0.5  # OpenCV counts from a pixel's middle
+        cos, sin = zoom * math.cos(self.angle), zoom * math.sin(self.angle)
         middle = (size - 1) / 2
         return np.array(
             [[cos, sin, middle - cos * x - sin * y], [-sin, cos, middle + sin * x - cos * y]]
@@ -85,9 +86,11 @@ class Face:
     def overlap(self, other: "Face") -> float:
         """Return the share of the smaller box that lies in the other."""
         (x, y, side, _), (u, v, other_side, _) = self.box, other.box
+        if x + side <= u or u + other_side <= x or y + side <= v or v + other_side <= y:
+            return 0.0  # the usual case in a crowd, where every pair is compared
         width = min(x + side, u + other_side) - max(x, u)
         height = min(y + side, v + other_side) - max(y, v)
-        return max(width, 0) * max(height, 0) / min(side, other_side) ** 2
+        return width * height / min(side, other_side) ** 2
 
 
 def distinct(faces: Iterable[Face]) -> list[Face]:

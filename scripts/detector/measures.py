@@ -80,11 +80,18 @@ def found_in_ferplus(detector: Detector, data: Path) -> list[bool]:
 
 @dataclass(frozen=True)
 class WiderScores:
-    """Whether each face was found, by difficulty; whether each box was false; and CPU time."""
+    """Whether each face was found, by difficulty and kind; whether each box was false; and CPU time."""
 
     found: dict[str, list[bool]]
     false: list[bool]
     seconds_per_photo: float
+
+
+def _groups(face: dict[str, str]) -> list[str]:
+    """Return the levels of difficulty that include a face and, if it is easy, WIDER's marks."""
+    groups = [level for level in ("easy", "medium", "hard") if face[level] == "1"]
+    marks = [mark for mark in ("blur", "occlusion", "pose", "illumination") if face[mark] != "0"]
+    return groups + [f"easy, {mark}" for mark in marks or ["unmarked"] if "easy" in groups]
 
 
 def score_wider(detector: Detector, data: Path) -> WiderScores:
@@ -93,7 +100,7 @@ def score_wider(detector: Detector, data: Path) -> WiderScores:
     with (folder / "faces.csv").open() as file:
         for row in csv.DictReader(file):
             photos[row["file"]].append(row)
-    found: dict[str, list[bool]] = {"easy": [], "medium": [], "hard": []}
+    found: dict[str, list[bool]] = defaultdict(list)
     false, seconds = [], 0.0
     for name, rows in photos.items():
         image, start = read_image(folder / name), time.process_time()
@@ -106,6 +113,7 @@ def score_wider(detector: Detector, data: Path) -> WiderScores:
             false.append(max(overlaps) <= _LEAST_IOU)
             if not false[-1]:
                 matched.add(int(np.argmax(overlaps)))
-        for level, hits in found.items():
-            hits += [i in matched for i, row in enumerate(rows) if row[level] == "1"]
-    return WiderScores(found, false, seconds / len(photos))
+        for index, row in enumerate(rows):
+            for group in _groups(row):
+                found[group].append(index in matched)
+    return WiderScores(dict(sorted(found.items())), false, seconds / len(photos))

@@ -1,4 +1,4 @@
-"""The builtin detector's two networks. Both read RGB from 0 to 255, shaped (batch, y, x, 3)."""
+"""The builtin detector's networks. All read RGB from 0 to 255, shaped (batch, y, x, 3)."""
 
 import torch
 from torch import Tensor, nn
@@ -51,21 +51,24 @@ class Proposer(nn.Module):
 
 
 class Refiner(nn.Module):
-    """For a 40-pixel crop: a face's log-odds, then its landmarks from the crop's centre."""
+    """For a 40-pixel crop: a face's log-odds, then its landmarks from the crop's centre.
+
+    The judge is the same network with more channels.
+    """
 
     template: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, first: int, second: int, third: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            _block(3, 16, 4, 2, 1),
-            _block(16, 32, 3, 2, 1),
-            _Residual(32),
-            _block(32, 64, 3, 2, 1),
-            _Residual(64),
-            _Residual(64),
+            _block(3, first, 4, 2, 1),
+            _block(first, second, 3, 2, 1),
+            _Residual(second),
+            _block(second, third, 3, 2, 1),
+            _Residual(third),
+            _Residual(third),
             nn.Flatten(),
-            nn.Linear(64 * 5 * 5, 128, bias=False),
+            nn.Linear(third * 5 * 5, 128, bias=False),
             nn.BatchNorm1d(128),
             nn.ReLU(),
         )

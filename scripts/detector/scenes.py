@@ -13,10 +13,10 @@ import numpy as np
 from fer.prepare.images import read_image
 
 SCENE = 384
-# scikit-image's sample pictures that need no download and show no person.
+# scikit-image's sample pictures that need no download, show no person and are free to use.
 _PICTURES = (
     "brick.png chelsea.png coffee.png coffee.png grass.png gravel.png hubble_deep_field.jpg "
-    "ihc.png motorcycle_left.png motorcycle_right.png page.png rocket.jpg text.png"
+    "ihc.png rocket.jpg text.png"
 )
 
 

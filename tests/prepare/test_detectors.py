@@ -116,6 +116,22 @@ def test_builtin_finds_everyone_in_a_crowd():
     assert len(load_detector("builtin").detect(crowd)) == 60
 
 
+def test_a_doubtful_face_counts_among_others_of_its_size_but_never_as_the_main_face():
+    def beside(others, side):
+        image = scene((60, 60, 56), *((60 + 115 * at, 220, side) for at in range(others)))
+        image[:120, :120] = cv2.GaussianBlur(image[:120, :120], (0, 0), 4.5)
+        return image
+
+    def odds(face):
+        return face.confidence / (1 - face.confidence)
+
+    alone = odds(load_detector("builtin", 0.05).detect(beside(0, 0))[0])
+    strict = load_detector("builtin", 2 * alone / (1 + 2 * alone))
+    assert [len(strict.detect(beside(others, 72))) for others in (0, 1, 4)] == [0, 1, 5]
+    assert odds(strict.detect(beside(4, 72))[-1]) > 3 * alone
+    assert len(strict.detect(beside(4, 44))) == 4
+
+
 @pytest.mark.parametrize("change", ["grey", "dark", "washed out"])
 def test_builtin_frames_a_face_alike_in_any_light(change):
     image = {
