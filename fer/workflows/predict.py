@@ -104,7 +104,8 @@ def write_predictions(
     """Stream predictions as CSV, and perhaps save their embeddings and draw them on the input."""
     references = options.reference if isinstance(options.reference, list) else []
     table = out if isinstance(out, Path) else None
-    refuse_outputs([table, annotate, embeddings], inputs + references, overwrite)
+    files = (one for one in inputs + references if isinstance(one, Path))
+    refuse_outputs([table, annotate, embeddings], files, overwrite)
     if embeddings and embeddings.suffix.lower() != ".npy":
         raise UserError(f"embeddings can't be written as {embeddings}", "End the name in .npy.")
     options = replace(options, keep_images=bool(annotate), embeddings=bool(embeddings))

@@ -80,7 +80,7 @@ def found_in_ferplus(detector: Detector, data: Path) -> list[bool]:
 
 @dataclass(frozen=True)
 class WiderScores:
-    """Whether each face was found, by difficulty and kind; whether each box was false; and CPU time."""
+    """Whether each face was found, by group; whether each box was false; and CPU time."""
 
     found: dict[str, list[bool]]
     false: list[bool]

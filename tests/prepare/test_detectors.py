@@ -119,7 +119,7 @@ def test_builtin_finds_everyone_in_a_crowd():
 def test_a_doubtful_face_counts_among_others_of_its_size_but_never_as_the_main_face():
     def beside(others, side):
         image = scene((60, 60, 56), *((60 + 115 * at, 220, side) for at in range(others)))
-        image[:120, :120] = cv2.GaussianBlur(image[:120, :120], (0, 0), 4.5)
+        image[:120, :120] = cv2.GaussianBlur(image[:120, :120], (0, 0), 5.5)
         return image
 
     def odds(face):
@@ -128,7 +128,7 @@ def test_a_doubtful_face_counts_among_others_of_its_size_but_never_as_the_main_f
     alone = odds(load_detector("builtin", 0.05).detect(beside(0, 0))[0])
     strict = load_detector("builtin", 2 * alone / (1 + 2 * alone))
     assert [len(strict.detect(beside(others, 72))) for others in (0, 1, 4)] == [0, 1, 5]
-    assert odds(strict.detect(beside(4, 72))[-1]) > 3 * alone
+    assert odds(strict.detect(beside(4, 72))[-1]) == pytest.approx(4 * alone, rel=0.05)
     assert len(strict.detect(beside(4, 44))) == 4
 
 
