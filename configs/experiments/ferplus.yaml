@@ -1,4 +1,4 @@
-# The first stage of the shipped model. checkpoints/README.md describes the second.
+# The first stage of the shipped model. checkpoints/README.md describes the others.
 #   fer train ferplus data/ferplus.zip --config ferplus --out ferplus.safetensors
 dataset: ferplus
 protocol: all-votes
