@@ -40,6 +40,20 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
+class _Unpickler(pickle.Unpickler):
+    """Not a local class, which would keep the arrays alive until a garbage collection.
+
+    After the last task, joblib waits up to a second for its workers to let go of them.
+    """
+
+    def __init__(self, file: io.BytesIO, arrays: dict[int, Any]) -> None:
+        super().__init__(file)
+        self.arrays = arrays
+
+    def persistent_load(self, key: int) -> Any:
+        return self.arrays[key]
+
+
 class SharedFunction:
     """A function that is pickled once, however many tasks call it.
 
@@ -65,10 +79,4 @@ class SharedFunction:
     @cached_property
     def function(self) -> Callable[[Any], Any]:
         sys.path.extend(folder for folder in self.import_path if folder not in sys.path)
-        arrays = self.arrays
-
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, key: int) -> np.ndarray:
-                return arrays[key]
-
-        return Unpickler(io.BytesIO(self.pickled.data)).load()
+        return _Unpickler(io.BytesIO(self.pickled.data), self.arrays).load()

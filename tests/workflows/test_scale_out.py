@@ -1,14 +1,17 @@
 """Wherever the folds run, the predictions are those of a single process."""
 
+import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import time
+import weakref
 from importlib import import_module
 
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -20,6 +23,7 @@ from fer.core.method import Cluster
 from fer.core.modelfile import ModelFile
 from fer.evaluation import worker
 from fer.evaluation.pool import WorkerPool
+from fer.evaluation.shared_function import SharedFunction
 from fer.methods.network import NetworkMethod
 from fer.training import journal
 
@@ -124,6 +128,19 @@ def test_ray_refuses_a_named_gpu():
 def test_little_work_starts_no_worker():
     found = WorkerPool().map(lambda _: os.getpid(), range(50), True)
     assert {pid for _, pid in found} == {os.getpid()}
+
+
+def test_a_finished_task_lets_go_of_its_shared_arrays_at_once():
+    sent = SharedFunction(np.ones(1 << 18).dot, to_cpu=True, other_machines=False)
+    received = pickle.loads(pickle.dumps(sent))
+    (array,) = map(weakref.ref, received.arrays.values())
+    gc.disable()
+    try:
+        assert worker.run_task(received, 0, np.ones(1 << 18), False) == (0, 1 << 18)
+        del received
+        assert array() is None
+    finally:
+        gc.enable()
 
 
 KILLED_AFTER_FOLDS = """
