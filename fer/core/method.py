@@ -281,6 +281,9 @@ class Method(ABC):
         """Return how many folds like this one `fit` should get in one call."""
         return 1
 
+    def fit_shared(self, inputs: Any, fold: Fold) -> None:  # noqa: B027 (most methods have none)
+        """Fit and keep what other folds may need too, before each worker gets its own copy."""
+
     def encodes_like(self, other: "Method") -> bool:
         """Tell whether it can use what the other's `encode` returned."""
         return False

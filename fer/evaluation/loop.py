@@ -6,6 +6,7 @@ import timeit
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from fer.core.method import Method, Model, Prepared, State
 from fer.core.progress import progress
 from fer.evaluation.jobs import Annotations, Job
 from fer.evaluation.pool import WorkerPool
+from fer.evaluation.worker import single_threaded
 
 Probe = Callable[[Model, np.ndarray], dict[str, Any]]
 _TIMED_ROWS = 8
@@ -109,16 +111,10 @@ class Outcome:
     seconds: float
 
 
-def _encode(method: Method, prepared: Prepared, rows: int, store: Path) -> Any:
-    started = time.perf_counter()
-    inputs = method.encode(prepared)
-    whole = time.perf_counter() - started
-    if read_checked(store / "encoding.json") is None:
-        few = prepared.first(_TIMED_ROWS)
-        warm = min(timeit.repeat(lambda: method.encode(few), number=1, repeat=2))
-        each = warm / min(rows, _TIMED_ROWS)
-        write_checked(store / "encoding.json", {"whole": whole, "each": each})
-    return inputs
+def _encoding_per_sample(method: Method, prepared: Prepared, rows: int) -> float:
+    few = prepared.first(_TIMED_ROWS)
+    warm = min(timeit.repeat(lambda: method.encode(few), number=1, repeat=2))
+    return warm / min(rows, _TIMED_ROWS)
 
 
 def run_method(
@@ -137,7 +133,8 @@ def run_method(
     lacking = {key for key in set(keys.values()) if read_checked(store / f"{key}.json") is None}
     if not lacking and read_checked(store / "encoding.json"):
         return
-    inputs = _encode(method, prepared, len(annotations.labels), store)
+    started = time.perf_counter()
+    inputs = method.encode(prepared)
     # Groups are cut from all the jobs, so a fold has the same neighbours after a resume or a shard.
     at_once = method.folds_at_once(inputs, annotations.fold(jobs[0])) if len(distinct) > 1 else 1
     size = math.ceil(len(distinct) / math.ceil(len(distinct) / at_once))
@@ -146,9 +143,16 @@ def run_method(
     groups = [
         g for g in pool.own_share(groups, offset) if any(keys[id(job)] in lacking for job in g)
     ]
+    one_thread = method.uses_threads and len({job.name for job in jobs}) > 1
+    with single_threaded(one_thread and not method.fits_on_gpu):
+        for job in chain.from_iterable(groups):
+            method.fit_shared(inputs, annotations.fold(job))
+    shared = time.perf_counter() - started
+    if read_checked(store / "encoding.json") is None:
+        each = _encoding_per_sample(method, prepared, len(annotations.labels))
+        write_checked(store / "encoding.json", {"whole": shared, "each": each})
     probe = extras.make_probe(inputs) if extras.make_probe else None
     fitter = _Fitter(method, inputs, annotations, probe, extras.keep)
-    one_thread = method.uses_threads and len({job.name for job in jobs}) > 1
     with progress(name, sum(map(len, groups)), "fold") as bar:
         for index, results in pool.map(fitter, groups, one_thread, method.fits_on_gpu):
             for job, (result, fitted) in zip(groups[index], results, strict=True):

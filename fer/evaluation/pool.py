@@ -2,29 +2,22 @@
 
 import os
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeVar
 
 import joblib
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from fer.core.errors import UserError
-from fer.core.progress import log
+from fer.evaluation.local_workers import ATTEMPTS, Finished, LocalWorkers
 from fer.evaluation.shared_function import SharedFunction
-from fer.evaluation.worker import WorkerSetup, run_task, single_threaded, start_worker, visible_gpus
+from fer.evaluation.worker import run_task, single_threaded, visible_gpus
 
 Item = TypeVar("Item")
-Finished = Iterator[tuple[int, Any]]
 
 _WORTH_STARTING_WORKERS = 8.0  # seconds of work; each worker first spends about 3 on imports
 _WORTH_USING_WORKERS = 1.0
 _WARM_UP = 2.0  # seconds that a first item may spend on imports, which the others won't
-_ATTEMPTS = 3
 
 
 @dataclass
@@ -78,70 +71,36 @@ class WorkerPool:
             with single_threaded(one_thread):
                 yield from enumerate(map(function, items))
             return
-        if device == "cpu" and not self.workers:
-            yield from self._while_little_is_left(function, waiting)
-        if waiting:
-            gpus = visible_gpus(self.gpus) if device == "cuda" else ()
-            # Workers without an item would only shrink the others' share of a GPU.
-            workers = workers if device == "cpu" else min(workers, len(waiting))
-            setup = WorkerSetup(os.getpid(), workers, device, gpus, Path(_lock_folder().name))
-            yield from _on_workers(function, waiting, one_thread, setup)
+        gpus = visible_gpus(self.gpus) if device == "cuda" else ()
+        # Workers without an item would only shrink the others' share of a GPU.
+        count = workers if device == "cpu" else min(workers, len(waiting))
+        with LocalWorkers(function, waiting, one_thread, count, device, gpus) as local:
+            if device == "cpu" and not self.workers:
+                yield from self._while_little_is_left(function, waiting, local)
+            yield from local.results()
 
     def _while_little_is_left(
-        self, function: Callable[[Item], Any], waiting: dict[int, Item]
+        self, function: Callable[[Item], Any], waiting: dict[int, Item], workers: LocalWorkers
     ) -> Finished:
-        """Do items in this process, taking them from `waiting`, until workers would be quicker."""
+        """Do items in this process, taking them from `waiting`, until workers would be quicker.
+
+        They start as soon as an item has run long enough to show that, and not only when it ends.
+        """
         # A run of many short methods is long too, and then their workers start only once.
         long_run = self._seconds_of_work > _WORTH_STARTING_WORKERS
         worth = _WORTH_USING_WORKERS if long_run else _WORTH_STARTING_WORKERS
-        with single_threaded(True):
-            for position in list(waiting):
-                started = time.perf_counter()
-                result = function(waiting.pop(position))
-                took = time.perf_counter() - started
-                self._seconds_of_work += took
-                yield position, result
-                telling = position > 0 or long_run or took > _WARM_UP
-                if telling and len(waiting) > 1 and took * len(waiting) > worth:
-                    self._seconds_of_work += took * len(waiting)
-                    return
-
-
-@cache
-def _lock_folder() -> TemporaryDirectory[str]:
-    """Return a folder that lasts as long as this process, as its workers may."""
-    return TemporaryDirectory(ignore_cleanup_errors=True)
-
-
-def _on_workers(
-    function: Callable[[Item], Any], waiting: dict[int, Item], one_thread: bool, setup: WorkerSetup
-) -> Finished:
-    if setup.device != "cpu":
-        import torch
-
-        torch.cuda.empty_cache()  # what encoding left behind is the workers' to use
-    # After an error of ours, joblib would add advice about the tasks that it cancelled.
-    warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
-    shared = SharedFunction(function, to_cpu=setup.device == "cpu", other_machines=False)
-    for _ in range(_ATTEMPTS):
-        parallel = joblib.Parallel(
-            setup.workers,
-            return_as="generator_unordered",
-            initializer=start_worker,
-            initargs=(setup,),
-        )
-        tasks = [joblib.delayed(run_task)(shared, *pair, one_thread) for pair in waiting.items()]
-        try:
-            for position, result in parallel(tasks):
-                del waiting[position]
-                yield position, result
-            return
-        except TerminatedWorkerError:
-            log.warning("warning: a worker was lost; its unfinished folds run again")
-    raise UserError(
-        "workers keep being killed, probably for want of memory",
-        "Repeat the command with --workers 1; finished folds are kept.",
-    )
+        for position in list(waiting):
+            item, started = waiting.pop(position), time.perf_counter()
+            warm_up = 0 if position or long_run else _WARM_UP
+            patience = max(worth / len(waiting), warm_up) if len(waiting) > 1 else None
+            with single_threaded(True), workers.starting_after(patience):
+                result = function(item)
+            took = time.perf_counter() - started
+            self._seconds_of_work += took
+            yield position, result
+            if workers.started or (patience and took > patience):
+                self._seconds_of_work += took * len(waiting)
+                return
 
 
 def _on_ray(
@@ -166,7 +125,7 @@ def _on_ray(
             ) from None
     shared = ray.put(SharedFunction(function, to_cpu=device == "cpu", other_machines=True))
     # Ray itself runs a lost worker's tasks again.
-    task = ray.remote(num_gpus=int(device != "cpu"), max_retries=_ATTEMPTS)(run_task)
+    task = ray.remote(num_gpus=int(device != "cpu"), max_retries=ATTEMPTS)(run_task)
     running = [task.remote(shared, *pair, one_thread) for pair in waiting.items()]
     while running:
         (done,), running = ray.wait(running)

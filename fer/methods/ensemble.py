@@ -85,6 +85,10 @@ class Composite(Method):
         members = {n: m for n, m in self.members.items() if m.trains_in_epochs} or self.members
         return max(member.folds_at_once(inputs[name], example) for name, member in members.items())
 
+    def fit_shared(self, inputs: dict[str, Any], fold: Fold) -> None:
+        for name, member in self.members.items():
+            member.fit_shared(inputs[name], fold)
+
     def _weights(self, inputs: dict[str, Any], folds: Sequence[Fold], mixing: Mixing) -> np.ndarray:
         """Return (folds, members) weights. They stay equal for a fold with a single subject."""
         weights, target = (

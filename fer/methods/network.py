@@ -204,6 +204,12 @@ class NetworkMethod(Method):
             self._at_once[gpu_share()] = copies_that_fit(self.start(inputs, example))
         return self._at_once[gpu_share()]
 
+    def fit_shared(self, inputs: NetworkInputs, fold: Fold) -> None:
+        if self.pretraining and inputs.second:
+            corpus, encoded = inputs.second
+            if len(corpus.allowed_for(fold.rows)) == len(corpus.whole.rows):
+                self.pretraining.weights_for([fold], corpus, encoded)
+
     def fit(self, inputs: NetworkInputs, folds: Sequence[Fold]) -> list[Model]:
         thresholds = self._thresholds(inputs, folds)
         models: list[Model] = []

@@ -5,6 +5,7 @@ import torch
 
 from fer.core.method import Cluster
 from fer.evaluation import pool
+from fer.evaluation.local_workers import LocalWorkers
 from fer.methods.pair import PairMethod
 
 HEAD = {"extends": "dct-softmax", "size": 32, "epochs": 5}
@@ -15,12 +16,12 @@ def workers(monkeypatch):
     """The set-up of each pool of workers. Their tasks run here, on a fresh process's GPU 0."""
     setups = []
 
-    def here(function, waiting, _, setup):
-        setups.append(setup)
+    def here(self):
+        setups.append(self.setup)
         torch.cuda.set_device(0)
-        return ((position, function(item)) for position, item in waiting.items())
+        return ((position, self.function(item)) for position, item in dict(self.waiting).items())
 
-    monkeypatch.setattr(pool, "_on_workers", here)
+    monkeypatch.setattr(LocalWorkers, "_start", here)
     return setups
 
 

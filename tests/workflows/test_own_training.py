@@ -212,7 +212,7 @@ def test_pretraining_leaves_out_the_test_subject_under_any_name(
     monkeypatch.setattr(NetworkMethod, "start", watch)
     keys = {"network": plain, **SMALL, "epochs": 1, "pretrain": second, "pretrain_epochs": 5}
     first = evaluate(face_table, keys)
-    assert used == [{"alias", "stranger"}, {"000", "stranger"}, {"000", "alias", "stranger"}]
+    assert used == [{"000", "alias", "stranger"}, {"alias", "stranger"}, {"000", "stranger"}]
     assert "second/stranger" in ModelFile.open(train(face_table, keys)).info.training_subjects
     Image.effect_noise((48, 48), 9).save("second/other0.png")
     assert evaluate(face_table, keys).folder != first.folder

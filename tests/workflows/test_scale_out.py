@@ -1,14 +1,17 @@
 """Wherever the folds run, the predictions are those of a single process."""
 
 import gc
+import multiprocessing
 import os
 import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 import weakref
 from importlib import import_module
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -128,6 +131,75 @@ def test_ray_refuses_a_named_gpu():
 def test_little_work_starts_no_worker():
     found = WorkerPool().map(lambda _: os.getpid(), range(50), True)
     assert {pid for _, pid in found} == {os.getpid()}
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("fer.evaluation.pool._WARM_UP", 0)
+    monkeypatch.setattr("fer.evaluation.pool._WORTH_STARTING_WORKERS", 0.01)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+
+
+def first_waits_for_the_others(folder, then):
+    def work(item):
+        (folder / str(item)).touch()
+        deadline = time.monotonic() + 120
+        while item == 0 and not (folder / "2").exists():
+            assert time.monotonic() < deadline, "no worker started"
+            time.sleep(0.02)
+        return then(item)
+
+    return work
+
+
+def test_workers_start_while_a_long_first_item_runs(impatient, tmp_path):
+    def with_its_own_jobs(item):
+        return joblib.Parallel(3)(joblib.delayed(os.getpid)() for _ in range(3))[0]
+
+    work = first_waits_for_the_others(tmp_path, with_its_own_jobs)
+    found = list(WorkerPool().map(work, range(20), True))
+    assert sorted(position for position, _ in found) == list(range(20))
+    assert [position for position, pid in found if pid == os.getpid()] == [0]
+
+
+@pytest.mark.filterwarnings("error:A generator produced by joblib")
+def test_an_error_in_the_first_item_stops_the_workers(impatient, tmp_path):
+    def fail_or_hang(item):
+        time.sleep(600 * bool(item))
+        raise UserError("the first fails")
+
+    with pytest.raises(UserError, match="the first fails"):
+        list(WorkerPool().map(first_waits_for_the_others(tmp_path, fail_or_hang), range(3), True))
+    assert not [child for child in multiprocessing.active_children() if "Loky" in child.name]
+
+
+def test_little_work_need_not_be_picklable():
+    lock = threading.Lock()
+    assert len(list(WorkerPool().map(lambda _: lock.locked(), range(3), True))) == 3
+
+
+def test_workers_share_one_pretraining(face_table, make_table, tmp_path):
+    second = make_table(Path("second"), subjects=1, seed=1)
+    second.write_text(second.read_text().replace(",000", ",stranger"))
+    log = tmp_path / "steps"
+
+    class Counted(torch.nn.Linear):
+        def __init__(self, num_classes):
+            super().__init__(3, num_classes)
+
+        def forward(self, images):
+            if self.training:
+                with log.open("a") as file:
+                    file.write(".")
+            return super().forward(images.mean((2, 3)))
+
+    keys = {"network": Counted, "epochs": 1, "pretrain": second, "pretrain_epochs": 10}
+    runs = [
+        fer.evaluate("table", face_table, input="faces", method=keys, workers=count, out=str(count))
+        for count in (1, 2)
+    ]
+    assert len(log.read_text()) == 2 * (10 + len(runs[0].info.folds))
+    pd.testing.assert_frame_equal(*(run.predictions for run in runs), check_exact=True)
 
 
 def test_a_finished_task_lets_go_of_its_shared_arrays_at_once():
